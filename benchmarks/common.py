@@ -1,0 +1,36 @@
+"""Timing helpers shared by the benchmarks."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+
+from lab.training.device import choose_device, devices
+
+
+def race(contenders: dict[str, Callable[[], object]], seconds: float = 6.0, rounds: int = 5) -> dict[str, float]:
+    """Median seconds a call of each contender. They take turns, so that a busy spell hits all alike."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for call in contenders.values():
+        call()
+        call()
+    for _ in range(rounds):
+        for name, call in contenders.items():
+            calls, began = 0, _now()
+            while not calls or time.perf_counter() - began < seconds / rounds / len(contenders):
+                call()
+                calls += 1
+            times[name].append((_now() - began) / calls)
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def _now() -> float:
+    if torch.accelerator.is_available():
+        torch.accelerator.synchronize()
+    return time.perf_counter()
+
+
+def machine() -> str:
+    """A line that says what the figures were measured on."""
+    return f"{devices()[str(choose_device('auto'))]}, {torch.get_num_threads()} threads, torch {torch.__version__}"

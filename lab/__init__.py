@@ -1,0 +1,40 @@
+"""Learn, study and apply unsupervised domain adaptation.
+
+    import lab
+    run = lab.train("mnist-to-usps", method="muda", seed=0)
+    run.summary
+
+Each name is imported when it is first used, so ``import lab`` loads no torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_NAMES = {
+    "train": "lab.training.api",
+    "resume": "lab.training.api",
+    "Run": "lab.training.run",
+    "load_run": "lab.training.run",
+    "list_runs": "lab.training.run",
+    "sweep": "lab.jobs.sweeps",
+    "Method": "lab.methods.base",
+    "Batch": "lab.methods.base",
+    "Settings": "lab.config",
+    "LabError": "lab.errors",
+}
+_PARTS = ("analysis", "data", "figures", "methods", "metrics", "models")
+__all__ = [*_NAMES, *_PARTS]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _NAMES:
+        return getattr(import_module(_NAMES[name]), name)
+    if name in _PARTS:
+        return import_module(f"lab.{name}")
+    raise AttributeError(f"module 'lab' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

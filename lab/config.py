@@ -1,0 +1,116 @@
+"""The one typed config. It drives validation, ``--set``, the dashboard's forms and the reference docs."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from lab.errors import ConfigError
+
+Augment = Literal["none", "crop", "flip", "crop-flip", "affine", "strong"]
+Network = Literal["mlp", "conv28", "conv32", "conv40", "bottleneck", "wide-head"]
+
+
+class Settings(BaseModel):
+    """Validated, immutable settings. A method declares its own by subclassing this."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """Validate ``values``, reporting the first fault as a ``ConfigError``."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            where = f" {fault['loc'][0]}={fault['input']!r}" if fault["loc"] else ""
+            raise ConfigError(f"Bad setting{where}: {fault['msg'].removeprefix('Value error, ')}.") from None
+
+
+class Config(Settings):
+    """All that decides a run. A recipe fills in what the user leaves out."""
+
+    # What to run.
+    task: str | None = Field(None, description="A named task; empty when source and target are given.")
+    source: tuple[str, ...] = Field((), description="Labelled domains, as names or paths. Several are combined.")
+    target: str = Field("", description="The domain to adapt to, as a name or a path.")
+    method: str = Field("muda", description="The adaptation method.")
+    recipe: Literal["quick", "paper"] = Field("quick", description="Where the defaults come from.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the weights, batches, augmentation and dropout.")
+    device: str = Field("auto", description="auto, cpu, mps, cuda or cuda:N.")
+    options: dict[str, Any] = Field({}, description="The method's own settings.")
+
+    # Network.
+    network: Network = Field("mlp", description="The layers of F and C (on top of the backbone, if there is one).")
+    dropout_f: float = Field(0.0, ge=0, lt=1, description="Dropout rate in the feature extractor F.")
+    dropout_c: float = Field(0.4, ge=0, lt=1, description="Dropout rate in the classifier C.")
+    backbone: str | None = Field(None, description="resnet18, resnet50, dinov2-small or any timm name.")
+    weights: str | None = Field(None, description="A local weights file for the backbone, or 'random'.")
+    frozen: bool = Field(True, description="Train on the backbone's cached features instead of fine-tuning it.")
+
+    # Images.
+    image_size: int | None = Field(None, ge=16, le=1024, description="Input side for a backbone; empty: its own.")
+    resize: int | None = Field(None, ge=16, le=1024, description="Square side that images get before the crop.")
+    colour: Literal["auto", "grey", "colour"] = Field(
+        "auto", description="Channels of a small network; auto is grey if the target or every source is."
+    )
+    standardise: bool = Field(False, description="Give each small image zero mean and unit variance.")
+    augment: Augment = Field("none", description="Random change made to each training image, in both domains.")
+
+    # Optimisation.
+    pretrain_steps: int | None = Field(None, ge=0, le=10**8, description="Source steps; empty: set by data size.")
+    adapt_steps: int | None = Field(None, ge=0, le=10**8, description="Adapting steps; empty: set by data size.")
+    batch_size: int = Field(64, ge=2, le=8192, description="Samples a step from each domain.")
+    optimizer: Literal["adam", "sgd"] = Field("adam", description="Adam, or SGD with momentum 0.9.")
+    lr: float = Field(2e-4, gt=0, description="Learning rate while pre-training.")
+    adapt_lr: float | None = Field(None, gt=0, description="Learning rate while adapting; empty: same as lr.")
+    backbone_lr_scale: float = Field(1.0, gt=0, description="Factor on the rate of a fine-tuned backbone.")
+    weight_decay: float = Field(5e-4, ge=0, description="L2 penalty on the weights.")
+    schedule: Literal["constant", "cosine"] = Field("constant", description="Course of the rate in each phase.")
+    precision: Literal["auto", "float32", "bfloat16"] = Field(
+        "auto", description="auto mixes in bfloat16 for image networks, where the hardware has it."
+    )
+
+    # Reporting.
+    metric: Literal["accuracy", "mean-class"] = Field("accuracy", description="How accuracy is averaged.")
+    evaluations: int = Field(12, ge=1, le=10**6, description="Points on the learning curve while adapting.")
+    checkpoint_seconds: float = Field(10.0, ge=0, description="Time between checkpoints.")
+
+    @model_validator(mode="after")
+    def _weights_need_a_backbone(self) -> Self:
+        if self.weights and not self.backbone:
+            raise ValueError("weights needs a backbone to load them into, such as backbone=resnet18")
+        return self
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting under the name that ``--set`` uses, the method's own included."""
+        return self.model_dump(exclude={"options"}) | self.options
+
+
+REQUEST = ("task", "source", "target", "method", "recipe", "seed", "device")
+TUNABLE = tuple(name for name in Config.model_fields if name not in (*REQUEST, "options"))
+
+
+class Preprocessing(Settings):
+    """How a raw input becomes a network's input. A run stores it, and predicts with it."""
+
+    features: int | None = None  # the length of a vector; None for images
+    channels: int = 3
+    resize: int = 0  # an image is brought to this square ...
+    fit: Literal["squash", "center"] = "squash"  # ... by stretching, or by scaling and trimming its longer side
+    size: int = 0  # ... and then cropped to this one
+    interpolation: str = "bilinear"
+    mean: tuple[float, ...] = (0.5,)
+    std: tuple[float, ...] = (0.5,)
+    standardise: bool = False
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    """Turn ``key=value`` texts into a dictionary. The config converts the values."""
+    values = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise ConfigError(f"'{assignment}' is not a setting. Write it as key=value, such as lr=0.001.")
+        values[key.strip().replace("-", "_")] = value.strip()
+    return values

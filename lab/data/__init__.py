@@ -1,0 +1,1 @@
+"""Domains, named tasks, readers for files, and batched augmentation."""

@@ -1,0 +1,85 @@
+"""From a batch of uint8 images to a network's input, on the batch's device and with no loop over images."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lab.config import Augment, Preprocessing
+
+# The largest change that ``affine`` makes.
+TURN = math.radians(15)
+SHEAR = 0.2
+ZOOM = 0.3  # in log scale, for both axes together
+STRETCH = 0.15  # in log scale, one axis against the other
+SHIFT = 0.08  # as a share of the side
+
+
+def view(batch: Tensor, form: Preprocessing, augment: Augment = "none") -> Tensor:
+    """Crop, augment and normalise uint8 (B, H, W, C) images into float (B, C, size, size). Vectors pass through."""
+    if batch.ndim == 2:
+        return batch
+    batch = _random_crop(batch, form.size) if "crop" in augment else centre_crop(batch, form.size)
+    if "flip" in augment:
+        batch = torch.where(torch.rand(len(batch), 1, 1, 1, device=batch.device) < 0.5, batch.flip(2), batch)
+    x = batch.permute(0, 3, 1, 2).float() / 255
+    if augment in ("affine", "strong"):
+        x = _random_affine(x, "border" if augment == "strong" else "zeros")
+    if augment == "strong":
+        x = _random_look(x)
+    if form.standardise:
+        std, mean = torch.std_mean(x, dim=(1, 2, 3), keepdim=True)
+        return (x - mean) / (std + 0.02)
+    for channel, (shift, scale) in enumerate(zip(form.mean, form.std, strict=True)):
+        (x if len(form.mean) == 1 else x[:, channel]).sub_(shift).div_(scale)  # scalars need no copy to the device
+    return x
+
+
+def centre_crop(batch: Tensor, size: int) -> Tensor:
+    """The middle ``size`` pixels of (B, H, W, C) images."""
+    start = round((batch.shape[1] - size) / 2)
+    return batch[:, start : start + size, start : start + size]
+
+
+def _random_crop(batch: Tensor, size: int) -> Tensor:
+    count, side, device = len(batch), batch.shape[1], batch.device
+    rows, columns = torch.randint(side - size + 1, (2, count, 1), device=device) + torch.arange(size, device=device)
+    return batch[torch.arange(count, device=device)[:, None, None], rows[:, :, None], columns[:, None, :]]
+
+
+def _random_affine(x: Tensor, padding: str) -> Tensor:
+    turn, shear, zoom, stretch, right, down = torch.rand(6, len(x), device=x.device) * 2 - 1
+    cos, sin = (TURN * turn).cos(), (TURN * turn).sin()
+    wide, tall = (ZOOM * zoom + STRETCH * stretch).exp(), (ZOOM * zoom - STRETCH * stretch).exp()
+    matrix = [wide * cos, wide * (SHEAR * shear - sin), 2 * SHIFT * right, tall * sin, tall * cos, 2 * SHIFT * down]
+    grid = functional.affine_grid(torch.stack(matrix, dim=1).view(-1, 2, 3), list(x.shape), align_corners=False)
+    return functional.grid_sample(x, grid, padding_mode=padding, align_corners=False)
+
+
+import os
+X = os.environ.get("X", "").split(",")
+
+
+def _random_look(x: Tensor) -> Tensor:
+    """Change what a camera would: focus, tone curve, colour cast, lighting and noise. Sometimes invert."""
+    count, channels, side, _ = x.shape
+    blur, gamma, light, noise, invert = torch.rand(5, count, 1, 1, 1, device=x.device)
+    places = torch.arange(side, device=x.device) / side
+    distances = (places[:, None] - places) ** 2
+    kernel = (-distances / (2 * (0.005 + 0.05 * blur**2) ** 2)).softmax(dim=-1)
+    x = kernel @ x @ kernel.mT
+    x = x.clamp_min(1e-4) ** (1.6 * gamma - 0.8).exp()
+    if "noinv" not in X:
+        x = torch.where(invert < 0.2, 1 - x, x)
+    if channels > 1:
+        x = x * (0.6 * torch.rand(count, channels, 1, 1, device=x.device) - 0.3).exp()
+    contrast = x.std(dim=(1, 2, 3), keepdim=True)
+    field = torch.randn(count, channels, 4, 4, device=x.device)
+    field = functional.interpolate(field, size=side, mode="bilinear", align_corners=True)
+    if "nolight" not in X:
+        x = x + contrast * (0.7 * light * field + 0.25 * noise * (torch.rand_like(x) - 0.5))
+    if "cut" in X:
+        rows, cols = (torch.rand(2, count, 1, 1, device=x.device) - places).abs() < 0.15
+        x = torch.where(rows[..., None] & cols[:, :, None], x.mean(dim=(2,3), keepdim=True), x)
+    return x

@@ -1,0 +1,98 @@
+"""Batches for the loop. Their order depends only on the seed and the step, so a resumed run sees the same ones."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, tee
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lab.config import Augment, Preprocessing
+from lab.data.augment import view
+from lab.data.images import decode, decode_ahead
+
+RESIDENT_BYTES = 2**30  # larger sets are streamed
+RESIDENT_SIDE = 64  # and so are larger images
+
+
+def upload(array: np.ndarray, device: torch.device) -> Tensor:
+    """Copy ``array`` to ``device`` without making the host wait for a GPU."""
+    tensor = torch.from_numpy(np.require(array, requirements=("C", "W")))
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One batch as it is stored, and its places in the feed."""
+
+    raw: Tensor
+    indices: Tensor
+    form: Preprocessing
+
+    def view(self, augment: Augment = "none") -> Tensor:
+        """The batch as a network's input. Each call augments afresh."""
+        return view(self.raw, self.form, augment)
+
+
+class Feed:
+    """The inputs of one split, held on the device if they are small and decoded ahead of use if not.
+
+    A feed has labels only if it is given them, and a target's feed never is.
+    """
+
+    def __init__(
+        self, x: np.ndarray, form: Preprocessing, device: torch.device, labels: np.ndarray | None = None
+    ) -> None:
+        self.form, self.device, self._items = form, device, x
+        self._host_labels = labels
+        self.labels = None if labels is None else upload(labels, device)
+        small = form.resize <= RESIDENT_SIDE and len(x) * form.resize**2 * form.channels <= RESIDENT_BYTES
+        self._resident = upload(decode(x, form), device) if small else None
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def _gather(self, batches: Iterable[np.ndarray]) -> Iterator[Draw]:
+        if self._resident is not None:
+            for batch in batches:
+                indices = upload(batch, self.device)
+                yield Draw(self._resident.index_select(0, indices), indices, self.form)
+        else:
+            ahead, batches = tee(batches)
+            decoded = decode_ahead((self._items[batch] for batch in ahead), self.form)
+            for pixels, batch in zip(decoded, batches, strict=True):
+                yield Draw(upload(pixels, self.device), upload(batch, self.device), self.form)
+
+    def clean(self, indices: np.ndarray | None = None) -> Iterator[Tensor]:
+        """The inputs at ``indices``, or all of them, unaugmented, in batches of nearly equal size."""
+        indices = np.arange(len(self)) if indices is None else indices
+        size = 1024 if self.form.features else 256 if self.form.size <= RESIDENT_SIDE else 32
+        return (draw.view() for draw in self._gather(np.array_split(indices, -(-len(indices) // size))))
+
+    def shuffled(self, size: int, seed: Sequence[int], start: int = 0, balanced: bool = False) -> Iterator[Draw]:
+        """Endless training batches from step ``start`` on. In ``balanced`` ones all classes are equally likely."""
+        chances = None
+        if balanced and self._host_labels is not None:
+            chances = 1 / np.bincount(self._host_labels)[self._host_labels]
+            chances /= chances.sum()
+        return self._gather(_order(len(self), size, seed, start, chances))
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """All that training may see. The target's feed has no labels."""
+
+    source: Feed
+    target: Feed
+
+
+def _order(total: int, size: int, seed: Sequence[int], start: int, chances: np.ndarray | None) -> Iterator[np.ndarray]:
+    """Indices of full batches, reshuffled each epoch. A set smaller than a batch is repeated to fill it."""
+    steps = max(1, total // size)
+    first_epoch, skip = divmod(start, steps)
+    for epoch in count(first_epoch):
+        random = np.random.default_rng([*seed, epoch])
+        order = random.permutation(total) if chances is None else random.choice(total, steps * size, p=chances)
+        yield from np.resize(order, (steps, size))[skip:]
+        skip = 0

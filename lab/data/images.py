@@ -1,0 +1,101 @@
+"""From files and arrays to uint8 images of a network's size."""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from lab.config import Preprocessing
+from lab.errors import DataError
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
+Item = str | np.ndarray | Image.Image
+
+
+def as_pixels(array: np.ndarray, name: str) -> np.ndarray:
+    """Return a stack of images as uint8 (N, H, W, C), with 1 or 3 channels.
+
+    It may come as (N, H, W), channels last or channels first, with values from 0 to 255 or from 0 to 1.
+    """
+    if array.ndim == 3:
+        array = array[..., None]
+    if array.ndim == 4 and array.shape[-1] not in (1, 3, 4):
+        array = array.transpose(0, 2, 3, 1)
+    if array.ndim != 4 or array.shape[-1] not in (1, 3, 4) or min(array.shape[1:3]) < 4:
+        raise DataError(f"{name} does not hold images: give N×H×W, or N×H×W×C with 1, 3 or 4 channels.")
+    if array.dtype != np.uint8 and array.size:
+        low, high = float(array.min()), float(array.max())
+        if not 0 <= low <= high <= 255:
+            raise DataError(f"{name} has values from {low:g} to {high:g}. Give pixels from 0 to 255, or from 0 to 1.")
+        array = np.round(array * (255.0 if high <= 1 else 1.0))
+    if array.shape[-1] == 4:
+        array = np.stack([np.asarray(_flattened(Image.fromarray(item.astype(np.uint8)))) for item in array])
+    return np.ascontiguousarray(array, dtype=np.uint8)
+
+
+def _flattened(image: Image.Image) -> Image.Image:
+    """An 8-bit image without transparency, as it would look on a white page."""
+    if image.mode.startswith("I"):
+        return Image.fromarray((np.asarray(image).clip(0, 65535) // 257).astype(np.uint8))
+    if image.has_transparency_data:
+        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
+    return image
+
+
+def open_image(item: Item, at_least: int | None = None) -> Image.Image:
+    """Decode one image, upright. A large JPEG is decoded at a reduced size of ``at_least`` pixels or more."""
+    if isinstance(item, np.ndarray):
+        return Image.fromarray(item[..., 0] if item.shape[-1] == 1 else item)
+    if isinstance(item, Image.Image):
+        return _flattened(ImageOps.exif_transpose(item))
+    try:
+        with Image.open(item) as image:
+            if at_least:
+                image.draft(None, (at_least, at_least))
+            return open_image(image)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise DataError(f"Cannot read the image {item}: {error}. Replace or remove it.") from None
+
+
+def _fitted(item: Item, form: Preprocessing) -> np.ndarray:
+    side = form.resize
+    image = open_image(item, at_least=2 * side).convert("L" if form.channels == 1 else "RGB")
+    resample = Image.Resampling[form.interpolation.upper()]
+    if form.fit == "center":
+        short = min(image.size)
+        width, height = int(side * image.width / short), int(side * image.height / short)
+        left, top = round((width - side) / 2), round((height - side) / 2)
+        image = image.resize((width, height), resample).crop((left, top, left + side, top + side))
+    else:
+        image = image.resize((side, side), resample)
+    return np.asarray(image).reshape(side, side, form.channels)
+
+
+def decode(items: np.ndarray, form: Preprocessing) -> np.ndarray:
+    """Return ``items`` as uint8 (N, resize, resize, channels). Vectors pass through."""
+    shape = (form.resize, form.resize, form.channels)
+    if form.features or items.shape[1:] == shape:
+        return items
+    pixels = np.empty((len(items), *shape), dtype=np.uint8)
+    for row, item in enumerate(items):
+        pixels[row] = _fitted(item, form)
+    return pixels
+
+
+def decode_ahead(batches: Iterable[np.ndarray], form: Preprocessing) -> Iterator[np.ndarray]:
+    """Decode ``batches`` in order, a few ahead of the consumer, on threads. Pillow releases the interpreter lock."""
+    threads = min(8, os.cpu_count() or 1)
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[np.ndarray]] = deque()
+    try:
+        for batch in batches:
+            pending.append(pool.submit(decode, batch, form))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,78 @@
+"""The named tasks, and the problem that a config describes."""
+
+from dataclasses import dataclass, field, replace
+from itertools import permutations
+
+from lab.config import Config
+from lab.data.catalogue import DOMAINNET, OFFICE31, availability, load_domain
+from lab.data.domain import Domain, Problem
+from lab.errors import unknown
+
+DIGITS5 = ("mnist", "mnist-m", "usps", "svhn", "syndigits")
+
+
+@dataclass(frozen=True)
+class Task:
+    """Domains, and the protocol of the paper that goes with them."""
+
+    sources: tuple[str, ...]
+    target: str
+    protocol: str  # names a ``paper`` recipe
+    draw: dict[str, tuple[int, int | None]] = field(default_factory=dict)  # training and test samples of a domain
+
+    @property
+    def absent(self) -> dict[str, str]:
+        """The domains that are not on disk, each with ``download`` or ``missing``."""
+        states = {name: availability(name) for name in (*self.sources, self.target)}
+        return {name: state for name, state in states.items() if state != "present"}
+
+
+def _others(names: tuple[str, ...], target: str, prefix: str = "") -> tuple[str, ...]:
+    return tuple(prefix + name for name in names if name != target)
+
+
+TASKS: dict[str, Task] = {
+    "moons": Task(("moons",), "moons-rotated", "moons"),
+    "printed-to-handwritten": Task(("printed",), "handwritten", "28px"),
+    "mnist-to-usps": Task(("mnist",), "usps", "28px"),
+    "mnist-to-usps-sampled": Task(("mnist",), "usps", "28px", {"mnist": (2000, None), "usps": (1800, None)}),
+    "usps-to-mnist": Task(("usps",), "mnist", "28px"),
+    "svhn-to-mnist": Task(("svhn",), "mnist", "32px"),
+    "synsigns-to-gtsrb": Task(("synsigns",), "gtsrb", "40px"),
+    **{
+        f"office31-{source}-to-{target}": Task((f"office31-{source}",), f"office31-{target}", "office31")
+        for source, target in permutations(OFFICE31, 2)
+    },
+    "visda17": Task(("visda17-train",), "visda17-validation", "visda17"),
+    **{
+        f"digits5-to-{target}": Task(_others(DIGITS5, target), target, "32px", dict.fromkeys(DIGITS5, (25000, 9000)))
+        for target in DIGITS5
+    },
+    **{
+        f"minidomainnet-to-{target}": Task(
+            _others(DOMAINNET, target, "minidomainnet-"), f"minidomainnet-{target}", "minidomainnet"
+        )
+        for target in DOMAINNET
+    },
+}
+
+
+def find_task(name: str) -> Task:
+    """The task of that name."""
+    if name not in TASKS:
+        raise unknown("task", name, TASKS)
+    return TASKS[name]
+
+
+def load_problem(config: Config) -> Problem:
+    """Read the config's domains, drawn down as its task prescribes."""
+    draw = TASKS[config.task].draw if config.task in TASKS else {}
+
+    def load(name: str) -> Domain:
+        domain = load_domain(name, config.seed)
+        if name not in draw:
+            return domain
+        train, test = draw[name]
+        return replace(domain, train=domain.train.draw(train), test=domain.test.draw(test or len(domain.test)))
+
+    return Problem.of([load(name) for name in config.source], load(config.target))

@@ -1,0 +1,88 @@
+"""Two-dimensional data sets, and the shifts that turn one into a target domain."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from lab.config import Settings
+from lab.data.domain import Domain, Problem, Split
+
+Shape = Literal["moons", "blobs", "circles", "spirals", "bars"]
+SAMPLES = 500  # in each of the training and the test split (section 4.1 of the paper)
+POINT_LIMIT = 200
+POINT_COPIES = 8  # a point placed by hand stands for a small cluster, or it would be lost among 500
+
+
+def _polar(radius: np.ndarray, angle: np.ndarray) -> np.ndarray:
+    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1)
+
+
+def _moons(t: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return (_polar(np.ones_like(t), np.pi * t) - [0.5, 0.25]) * (1 - 2 * y)[:, None]
+
+
+def _blobs(t: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return _polar(np.ones_like(t), np.pi / 2 + 2 * np.pi * y / 3) + _polar(0.4 * np.sqrt(t), 997 * t)
+
+
+def _circles(t: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return _polar(1.25 - 0.7 * y, 2 * np.pi * t) * [1.15, 0.85]
+
+
+def _spirals(t: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return _polar(0.25 + 1.2 * t, 1.6 * np.pi * t + np.pi * y)
+
+
+def _bars(t: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.stack([2.8 * t - 1.4, 0.4 - 0.8 * y], axis=1)
+
+
+# For each shape: its classes, and the place of a sample given its class and a position t in [0, 1].
+SHAPES: dict[str, tuple[int, Callable[[np.ndarray, np.ndarray], np.ndarray]]] = {
+    "moons": (2, _moons),
+    "blobs": (3, _blobs),
+    "circles": (2, _circles),
+    "spirals": (2, _spirals),
+    "bars": (2, _bars),
+}
+
+
+class Toy(Settings):
+    """A source of one shape, centred on the origin, and a target that is a shifted copy of it."""
+
+    shape: Shape = Field("moons", description="The shape of both domains.")
+    rotation: float = Field(30, ge=-90, le=90, description="Turn of the target, counter-clockwise, in degrees.")
+    shift_x: float = Field(0, ge=-1, le=1, description="Move of the target to the right.")
+    shift_y: float = Field(0, ge=-1, le=1, description="Move of the target upwards.")
+    noise: float = Field(0.05, ge=0, le=0.3, description="Standard deviation of the noise on each point.")
+    imbalance: float = Field(1, ge=1, le=20, description="How many times more common class 0 is in the target.")
+    points: tuple[tuple[float, float, int], ...] = Field(
+        (), max_length=POINT_LIMIT, description="Added points: x, y and a source class, or -1 for the target."
+    )
+
+    def problem(self, seed: int) -> Problem:
+        """Draw both domains."""
+        return Problem(self.domain("source", seed), self.domain("target", seed))
+
+    def domain(self, side: str, seed: int) -> Domain:
+        """Draw the ``source`` or the ``target``."""
+        shifted = side == "target"
+        count, place = SHAPES[self.shape]
+        random = np.random.default_rng([seed, shifted])
+        shares = np.array([self.imbalance if shifted else 1] + [1] * (count - 1), dtype=float)
+        y = np.searchsorted(np.cumsum(shares) / shares.sum(), (np.arange(SAMPLES) + 0.5) / SAMPLES)
+        splits = []
+        for _ in range(2):
+            x = place(random.random(SAMPLES), y) + random.normal(0, self.noise, (SAMPLES, 2))
+            if shifted:
+                cos, sin = np.cos(np.radians(self.rotation)), np.sin(np.radians(self.rotation))
+                x = x @ np.array([[cos, sin], [-sin, cos]]) + [self.shift_x, self.shift_y]
+            splits.append(Split(x.astype(np.float32), y))
+        train, test = splits
+        if added := [point for point in self.points if (point[2] < 0) == shifted and point[2] < count]:
+            copies = np.repeat(np.array(added), POINT_COPIES, axis=0)
+            x = np.concatenate([train.x, copies[:, :2] + random.normal(0, 0.04, (len(copies), 2))])
+            train = Split(x.astype(np.float32), None if shifted else np.concatenate([y, copies[:, 2].astype(int)]))
+        return Domain(f"{self.shape} {side}", "points", tuple(map(str, range(count))), train, test)

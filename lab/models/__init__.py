@@ -1,0 +1,1 @@
+"""The networks F and C, timm backbones, MC-dropout sampling and per-domain statistics."""

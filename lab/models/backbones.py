@@ -1,0 +1,101 @@
+"""Pretrained timm backbones, each with its own preprocessing."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from lab.config import Config, Preprocessing
+from lab.errors import ConfigError, DataError, unknown
+
+SHORT_NAMES = {
+    "resnet18": "resnet18.tv_in1k",
+    "resnet50": "resnet50.tv_in1k",
+    "resnet101": "resnet101.tv_in1k",
+    "dinov2-small": "vit_small_patch14_dinov2.lvd142m",
+}
+SIDES = {"vit_small_patch14_dinov2.lvd142m": 224}  # its own 518 px costs five times as much
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """A network from images to ``width`` features."""
+
+    network: nn.Module
+    width: int
+    form: Preprocessing
+    tag: str
+    digest: str  # of the weights
+
+    def record(self) -> dict[str, Any]:
+        """What a run stores about it."""
+        return {"tag": self.tag, "weights": self.digest, "width": self.width}
+
+
+def full_tag(name: str) -> str:
+    """The timm name and weight tag that ``name`` stands for."""
+    if name in SHORT_NAMES:
+        return SHORT_NAMES[name]
+    import timm
+
+    if not timm.is_model(name):
+        raise unknown("backbone", name, [*SHORT_NAMES, *timm.list_models()])
+    try:
+        settings = timm.get_pretrained_cfg(name)
+    except RuntimeError:
+        raise unknown("weight tag", name, timm.list_pretrained(name.split(".")[0] + ".*")) from None
+    return f"{settings.architecture}.{settings.tag}" if settings and settings.tag else name
+
+
+def _create(tag: str, side: int | None, weights: str | None) -> Any:
+    import timm
+
+    options: dict[str, Any] = {"num_classes": 0, "pretrained": weights != "random"}
+    if weights not in (None, "random"):
+        if not Path(weights or "").is_file():
+            raise DataError(f"The weights file {weights} does not exist. Check the path.")
+        options["pretrained_cfg_overlay"] = {"file": weights, "custom_load": False}
+    known = timm.get_pretrained_cfg(tag)
+    if side and known and known.fixed_input_size:
+        options["img_size"] = side
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # random weights are the same each time
+            return timm.create_model(tag, **options)
+    except Exception as error:  # the hub, safetensors and torch each have their own errors
+        cause = " ".join(str(error).split())[:200]
+        if weights:
+            raise ConfigError(f"{weights} does not load into {tag} ({cause}). Check the backbone's name.") from error
+        raise DataError(
+            f"The weights of {tag} could not be downloaded ({cause}). Fetch model.safetensors from "
+            f"huggingface.co/timm/{tag} on another machine, and give it with --set weights=FILE."
+        ) from error
+
+
+def load_backbone(config: Config, pretrained: bool = True) -> Backbone:
+    """The config's backbone. With ``pretrained`` off, its weights are left for the caller to load."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    tag = full_tag(config.backbone or "")
+    side = config.image_size or SIDES.get(tag)
+    network = _create(tag, side, config.weights if pretrained else "random").eval()
+    own = network.pretrained_cfg
+    side = side or own["input_size"][-1]
+    if config.resize and config.resize < side:
+        raise ConfigError(f"resize={config.resize} is below the {side} px that {tag} takes. Raise it.")
+    form = Preprocessing(
+        size=side,
+        resize=config.resize or max(side, int(side / own.get("crop_pct", 0.875))),
+        fit="squash" if config.resize or own.get("crop_mode") == "squash" else "center",
+        interpolation=own.get("interpolation", "bicubic"),
+        mean=own["mean"],
+        std=own["std"],
+    )
+    digest = hashlib.sha256()
+    for value in network.state_dict().values():
+        digest.update(value.contiguous().reshape(-1).view(torch.uint8).numpy().data)
+    width = getattr(network, "head_hidden_size", network.num_features)
+    return Backbone(network, width, form, tag, digest.hexdigest()[:32])

@@ -1,0 +1,67 @@
+"""Dropout that is switched by an argument, and that runs M stochastic passes as one batch."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+
+class Dropout(nn.Module):
+    """Marks where units (or, in a feature map, whole channels) are dropped. ``Masks`` does the dropping."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Dropout off: pass ``x`` through."""
+        return x
+
+    def extra_repr(self) -> str:
+        """Show the rate when the network is printed."""
+        return f"rate={self.rate}"
+
+
+class Masks:
+    """The dropout masks of one trip through a network.
+
+    The first dropout layer turns a batch of B into ``passes``·B, so all that comes before it runs once.
+    Without a ``seed`` every sample gets its own masks. With one, each pass is a fixed hypothesis: its masks are the
+    same for every sample, in every batch and on every device.
+    """
+
+    def __init__(self, passes: int = 1, seed: int | None = None) -> None:
+        self.passes = passes
+        self.stacked = False
+        self._generator = None if seed is None else torch.Generator().manual_seed(seed)
+
+    def draw(self, rate: float, x: Tensor, samples: int) -> Tensor:
+        """Masks for the units of ``x``, (passes, samples or 1, units), scaled to keep the expectation."""
+        shape = (self.passes, samples, x.shape[1])
+        if self._generator is not None:
+            keep = torch.rand(self.passes, 1, x.shape[1], generator=self._generator).ge_(rate).to(x.device)
+        elif x.is_cpu:  # a processor draws numbers one by one, so each 64-bit draw is made to serve four units
+            bits = torch.empty(-(-math.prod(shape) // 4), dtype=torch.int64).random_(-(2**63), None)
+            keep = bits.view(torch.int16)[: math.prod(shape)].view(shape).ge_(int(rate * 2**16) - 2**15)
+        else:
+            keep = torch.rand(shape, device=x.device).ge_(rate)
+        return keep.to(x.dtype).div_(1 - rate)
+
+    def __call__(self, rate: float, x: Tensor) -> Tensor:
+        """Drop units of ``x``: (B, ...) at the first layer and (passes·B, ...) after it."""
+        units_last = x.movedim(1, -1).unflatten(0, (self.passes if self.stacked else 1, -1))
+        mask = self.draw(rate, x, units_last.shape[1])
+        self.stacked = True
+        mask = mask.view(*mask.shape[:2], *[1] * (x.ndim - 2), -1)
+        return (units_last * mask).flatten(0, 1).movedim(-1, 1)
+
+
+class Stack(nn.Sequential):
+    """Layers in order, with dropout off unless it is asked for."""
+
+    def forward(self, x: Tensor, dropout: bool | Masks = False) -> Tensor:
+        """Run the layers. ``dropout=True`` is ordinary dropout; ``Masks`` may stack several passes."""
+        masks = Masks() if dropout is True else dropout
+        for layer in self:
+            x = masks(layer.rate, x) if masks and isinstance(layer, Dropout) and layer.rate else layer(x)
+        return x

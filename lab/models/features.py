@@ -1,0 +1,73 @@
+"""Features of a frozen backbone, computed once for each image content, set of weights and preprocessing."""
+
+import copy
+from collections.abc import Callable
+from contextlib import closing
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from lab.data.augment import view
+from lab.data.domain import Split
+from lab.data.feeds import upload
+from lab.data.images import decode_ahead
+from lab.models.backbones import Backbone
+from lab.store.features import FeatureCache
+from lab.store.files import key_of
+
+CPU_BATCH, GPU_BATCH = 8, 128  # small batches stay in a processor's cache
+COMMIT_EVERY = 256
+
+
+def _folded(network: nn.Module) -> nn.Module:
+    """A copy of a ResNet with each batch normalisation folded into the convolution before it."""
+    from timm.models import ResNet
+
+    network = copy.deepcopy(network)
+    if isinstance(network, ResNet):  # where a layer that is declared next also runs next
+        for parent in list(network.modules()):
+            for (first, conv), (second, norm) in pairwise(list(parent.named_children())):
+                if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+                    setattr(parent, first, fuse_conv_bn_eval(conv, norm))
+                    setattr(parent, second, nn.Identity())
+    return network
+
+
+class Encoder:
+    """Turns images into a frozen backbone's features."""
+
+    def __init__(self, backbone: Backbone, device: torch.device, dtype: torch.dtype) -> None:
+        self.backbone, self.device, self.dtype = backbone, device, dtype
+
+    @cached_property
+    def _network(self) -> nn.Module:
+        return _folded(self.backbone.network).to(self.device, memory_format=torch.channels_last)  # type: ignore
+
+    @torch.no_grad()
+    def compute(self, items: np.ndarray, done: Callable[[int], None] = lambda count: None) -> np.ndarray:
+        """Features of ``items``, (N, width), without the cache."""
+        form, size = self.backbone.form, CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
+        features = np.empty((len(items), self.backbone.width), dtype=np.float32)
+        starts = range(0, len(items), size)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+            for start, pixels in zip(starts, decode_ahead((items[s : s + size] for s in starts), form), strict=True):
+                x = view(upload(pixels, self.device), form)
+                features[start : start + size] = self._network(x).float().cpu().numpy()
+                done(start + len(x))
+        return features
+
+    def __call__(self, split: Split, progress: Callable[[int, int], None] = lambda done, total: None) -> np.ndarray:
+        """Features of ``split``, (N, width). ``progress`` hears how many of the uncached images are done."""
+        features = np.empty((len(split), self.backbone.width), dtype=np.float32)
+        key = key_of(self.backbone.tag, self.backbone.digest, self.backbone.form.model_dump(), self.dtype)
+        with closing(FeatureCache(key)) as cache:
+            missing = cache.fill(split.digests, features)
+            for start in range(0, len(missing), COMMIT_EVERY):
+                rows = missing[start : start + COMMIT_EVERY]
+                features[rows] = self.compute(split.x[rows], lambda n: progress(start + n, len(missing)))  # noqa: B023
+                cache.put([split.digests[row] for row in rows], features[rows])
+        return features

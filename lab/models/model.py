@@ -1,0 +1,116 @@
+"""A feature extractor F and a classifier C, with normalisation statistics for each domain."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Literal, get_args
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from lab.models.dropout import Masks, Stack
+
+Side = Literal["source", "target", "joint"]  # joint: batches that hold both domains
+
+
+class Model(nn.Module):
+    """``C(F(x))`` gives logits. ``width`` is the length of a feature vector.
+
+    While training, batch normalisation uses each batch's own statistics, and a batch holds one domain. For
+    evaluation, ``estimate`` measures a domain's statistics on clean inputs and ``use`` puts them in place.
+    """
+
+    def __init__(self, extractor: Stack, classifier: Stack, width: int, classes: int) -> None:
+        super().__init__()
+        self.F, self.C, self.width, self.classes = extractor, classifier, width, classes
+        self.statistics: dict[str, dict[str, Tensor]] = {}
+
+    def forward(self, x: Tensor, dropout: bool = False) -> Tensor:
+        """Logits, (B, K)."""
+        return self.C(self.F(x, dropout), dropout).float()
+
+    def sample(self, x: Tensor, passes: int, seed: int | None = None) -> Tensor:
+        """Softmax scores of ``passes`` MC-dropout passes, (M, B, K). A ``seed`` fixes each pass's masks."""
+        return self.features_and_samples(x, passes, seed)[1]
+
+    def features_and_samples(self, x: Tensor, passes: int, seed: int | None = None) -> tuple[Tensor, Tensor]:
+        """As ``sample``, with F's output too: (B, width), or (M·B, width) if F has dropout."""
+        masks = Masks(passes, seed)
+        features = self.F(x, masks)
+        scores = self.C(features, masks).float().softmax(dim=-1)
+        return features, scores.unflatten(0, (passes, -1)) if masks.stacked else scores.expand(passes, -1, -1)
+
+    def _norms(self) -> dict[str, _BatchNorm]:
+        return {
+            name: layer
+            for name, layer in self.named_modules()
+            if isinstance(layer, _BatchNorm) and layer.track_running_stats
+        }
+
+    def _running(self) -> dict[str, Tensor]:
+        kinds = ("running_mean", "running_var")
+        return {f"{name}.{kind}": getattr(layer, kind) for name, layer in self._norms().items() for kind in kinds}
+
+    @torch.no_grad()
+    def estimate(self, side: Side, batches: Iterable[Tensor]) -> None:
+        """Measure the statistics of ``side`` on shuffled, unaugmented ``batches``, with dropout off."""
+        self.eval()
+        norms = list(self._norms().values())
+        for layer in norms:
+            layer.reset_running_stats()
+            layer.train()
+        for seen, x in enumerate(batches if norms else (), start=1):
+            for layer in norms:
+                layer.momentum = 1 / seen  # a plain mean over the batches
+            self(x)
+        self.eval()
+        self.statistics[side] = {name: value.clone() for name, value in self._running().items()}
+
+    @torch.no_grad()
+    def use(self, side: Side) -> "Model":
+        """Switch to evaluation with the statistics of ``side``."""
+        for name, value in self._running().items():
+            value.copy_(self.statistics[side][name])
+        return self.eval()
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The weights, and the statistics as ``statistics.<side>.<name>``, ready for safetensors."""
+        tensors = {name: value for name, value in self.state_dict().items() if not self._is_running(name)}
+        for side, values in self.statistics.items():
+            tensors |= {f"statistics.{side}.{name}": value for name, value in values.items()}
+        return {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
+
+    def load_tensors(self, tensors: dict[str, Tensor]) -> None:
+        """The reverse of ``tensors``."""
+        own = self.state_dict()
+        self.load_state_dict({name: value if self._is_running(name) else tensors[name] for name, value in own.items()})
+        self.statistics = {
+            side: {name: tensors[f"statistics.{side}.{name}"] for name in self._running()}
+            for side in get_args(Side)
+            if all(f"statistics.{side}.{name}" in tensors for name in self._running())
+        }
+
+    @staticmethod
+    def _is_running(name: str) -> bool:
+        return name.endswith(("running_mean", "running_var", "num_batches_tracked"))
+
+
+@contextmanager
+def frozen(module: nn.Module) -> Iterator[None]:
+    """Let gradients flow through ``module`` but not into its weights, for whatever is computed in this block."""
+    weights = [weight for weight in module.parameters() if weight.requires_grad]
+    for weight in weights:
+        weight.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for weight in weights:
+            weight.requires_grad_(True)
+
+
+def uncertainty(scores: Tensor) -> Tensor:
+    """The norm of the predictive standard deviation (eqs. 13 to 15): (M, B, K) softmax scores to (B,).
+
+    The variance has divisor M. Written as a norm, its gradient at zero variance is zero and not infinite.
+    """
+    return torch.linalg.vector_norm(scores - scores.mean(dim=0), dim=(0, 2)) / len(scores) ** 0.5

@@ -1,0 +1,65 @@
+"""Atomic writes, and array files that are read without unpickling."""
+
+import hashlib
+import json
+import os
+import uuid
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of ``path`` once it is written in full."""
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace ``path`` atomically."""
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: Any) -> None:
+    """Replace ``path`` atomically."""
+    write_text(path, json.dumps(value, indent=2) + "\n")
+
+
+def key_of(*parts: Any) -> str:
+    """A short name that changes whenever the JSON form of ``parts`` does."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def read_arrays(path: Path) -> Arrays | None:
+    """The arrays cached at ``path``, or None if the entry is missing or damaged."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            return dict(archive)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        return None
+
+
+def cached_arrays(path: Path, compute: Callable[[], Arrays]) -> Arrays:
+    """Return the arrays cached at ``path``, computing them first if need be."""
+    arrays = read_arrays(path)
+    if arrays is None:
+        arrays = compute()
+        with suppress(OSError):  # a cache that cannot be written costs time, not the result
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as temporary, temporary.open("wb") as file:
+                np.savez(file, **arrays)  # type: ignore[arg-type]
+    return arrays

@@ -1,0 +1,276 @@
+"""A run is a folder. ``docs/runs.md`` describes the format; every later release has to open it."""
+
+import json
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from filelock import FileLock, Timeout
+
+from lab.config import Config, Preprocessing
+from lab.errors import RunError
+from lab.store import index
+from lab.store.files import write_json, write_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+NAME_LIMIT = 120
+Stage = Literal["before", "after"]
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Status:
+    """Where a run stands."""
+
+    state: Literal["queued", "running", "stopped", "failed", "finished"] = "stopped"
+    phase: str = ""
+    step: int = 0
+    steps: int = 0
+    seconds_left: float | None = None
+    reason: str = ""
+    updated: float = 0.0
+
+    @property
+    def active(self) -> bool:
+        """Whether the run is training or waiting to."""
+        return self.state in ("queued", "running")
+
+
+class RunFolder:
+    """Reads and writes the files of one run."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self._record = self._read("run.json")
+        if not self._record:
+            raise RunError(f"{self.path} is not a run: it has no run.json. `uda-lab runs` lists the runs.")
+        if not isinstance(self._record.get("format"), int) or not {"name", "created", "config"} <= set(self._record):
+            raise RunError(f"{self.path / 'run.json'} is damaged. Restore it from a copy, or train again.")
+        if self._record["format"] > FORMAT:
+            raise RunError(f"{self.path} was made by a newer uda-lab (run format {self._record['format']}). Upgrade.")
+
+    @classmethod
+    def create(cls, config: Config, out: str | Path | None = None) -> Self:
+        """Make a new run at ``out``, or in the home folder. Nothing that exists is overwritten."""
+        name = f"{title_of(config)} {config.method}"
+        record = {
+            "format": FORMAT,
+            "name": name,
+            "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "config": config.model_dump(mode="json"),
+        }
+        path = index.new_path(name) if out is None else Path(out).expanduser().absolute()
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            if any(path.iterdir()):
+                raise FileExistsError
+            (path / "metrics.jsonl").touch(exist_ok=False)  # of two processes, only one gets past this line
+        except FileExistsError:
+            raise RunError(
+                f"{path} already exists and is never overwritten. Choose another folder, "
+                "or continue an unfinished run with `uda-lab resume`."
+            ) from None
+        except OSError as error:
+            raise RunError(f"Cannot make the run folder {path}: {error.strerror}. Choose another.") from None
+        write_json(path / "run.json", record)
+        index.remember(path)
+        return cls(path)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.name!r}, {self.status.state}, at {self.path}>"
+
+    def _read(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.path / name).read_bytes()))
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        except (ValueError, TypeError):
+            raise RunError(f"{self.path / name} is damaged. Restore it from a copy, or train again.") from None
+
+    def _amend(self, **fields: Any) -> None:
+        with FileLock(self.path / "record.lock"):
+            self._record = self._read("run.json") | fields
+            write_json(self.path / "run.json", self._record)
+
+    # What the run is.
+
+    @property
+    def name(self) -> str:
+        """The name shown in lists. Unlike the folder's, it can be changed."""
+        return str(self._record["name"])
+
+    @property
+    def created(self) -> datetime:
+        """When the run was made."""
+        return datetime.fromisoformat(self._record["created"])
+
+    @cached_property
+    def config(self) -> Config:
+        """The resolved config."""
+        return Config.checked(self._record["config"])
+
+    @property
+    def title(self) -> str:
+        """The task's name, or one made from the domains."""
+        return title_of(self.config)
+
+    @property
+    def setup(self) -> dict[str, Any]:
+        """Class names, preprocessing, data manifest, backbone and environment. Empty until the run has started."""
+        return self._read("setup.json")
+
+    @property
+    def classes(self) -> list[str]:
+        """Class names, in the order of the network's outputs."""
+        return list(self.setup["classes"])
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        """How raw inputs become the network's."""
+        return Preprocessing.checked(self.setup["preprocessing"])
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The result at the last step. Empty until the run has finished."""
+        return self._read("summary.json")
+
+    def weights(self, stage: Stage) -> Path:
+        """The file of weights and statistics from ``before`` or ``after`` adaptation."""
+        return self.path / f"{stage}.safetensors"
+
+    @property
+    def checkpoint(self) -> Path:
+        """The state to resume from. It is removed when the run finishes."""
+        return self.path / "checkpoint.safetensors"
+
+    def begin(self, config: Config, setup: dict[str, Any]) -> None:
+        """Record what only became known once the data was read."""
+        self._amend(config=config.model_dump(mode="json"))
+        self.__dict__.pop("config", None)
+        write_json(self.path / "setup.json", setup)
+
+    def finish(self, summary: dict[str, Any]) -> None:
+        """Write the summary, which is what marks a run as finished."""
+        write_json(self.path / "summary.json", summary)
+        self.report(state="finished", seconds_left=0)
+        self.checkpoint.unlink(missing_ok=True)
+
+    # The learning curve.
+
+    def rows(self, limit: int | None = None) -> list[Row]:
+        """One dictionary an evaluation. With ``limit``, about that many, evenly spread, the last included."""
+        path = self.path / "metrics.jsonl"
+        lines = path.read_bytes().split(b"\n")[:-1]  # an unfinished last line is still being written
+        if limit and len(lines) > limit:
+            lines = [*lines[: -1 : -(-len(lines) // limit)], lines[-1]]
+        try:
+            return list(json.loads(b"[" + b",".join(lines) + b"]"))
+        except ValueError:
+            raise RunError(f"{path} is damaged. Restore it from a copy, or train again.") from None
+
+    @property
+    def metrics(self) -> "pd.DataFrame":
+        """Every evaluation, as a data frame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rows())
+
+    def append(self, row: Row) -> None:
+        """Add one evaluation."""
+        with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
+            file.write(json.dumps(row) + "\n")
+
+    def replace_rows(self, rows: list[Row]) -> None:
+        """Replace all evaluations, as when those after the last checkpoint are about to be made again."""
+        write_text(self.path / "metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+
+    # Who is working on it.
+
+    @contextmanager
+    def locked(self, wait: float = 1.0) -> Iterator[None]:
+        """Hold the run for this process. The system lets go of it when the process ends, however it ends."""
+        lock = FileLock(self.path / "run.lock")
+        try:
+            lock.acquire(timeout=wait)  # a reader of ``status`` may hold it for an instant
+        except Timeout:
+            raise RunError(f"{self.path} is being trained by another process. Wait for it, or stop it.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @property
+    def status(self) -> Status:
+        """The present state. A run whose process has vanished is reported as failed."""
+        status = self._stored_status()
+        if status.state != "running":
+            return status
+        try:
+            with self.locked(wait=0):
+                status = self._stored_status()
+        except RunError:
+            return status
+        except OSError:
+            pass  # a read-only folder, which nobody is training
+        if status.state == "running":
+            return replace(status, state="failed", reason="Its process was killed, or the machine shut down.")
+        return status
+
+    def _stored_status(self) -> Status:
+        status = Status(**self._read("status.json"))
+        return replace(status, state="finished") if (self.path / "summary.json").exists() else status
+
+    def report(self, **changes: Any) -> Status:
+        """Update the status."""
+        status = replace(self._stored_status(), updated=time.time(), **changes)
+        write_json(self.path / "status.json", asdict(status))
+        return status
+
+    def request_stop(self, wanted: bool = True) -> None:
+        """Ask the training process to save a checkpoint and stop, or withdraw that request."""
+        if wanted:
+            (self.path / "stop").touch()
+        else:
+            (self.path / "stop").unlink(missing_ok=True)
+
+    @property
+    def stop_requested(self) -> bool:
+        """Whether the run has been asked to stop."""
+        return (self.path / "stop").exists()
+
+    # Housekeeping.
+
+    def rename(self, name: str) -> None:
+        """Change the name shown in lists."""
+        if not 0 < len(name.strip()) <= NAME_LIMIT:
+            raise RunError(f"A run's name needs 1 to {NAME_LIMIT} characters.")
+        self._amend(name=name.strip())
+
+    def delete(self) -> None:
+        """Remove the run's files. Other files that were put in its folder stay."""
+        if self.status.active:
+            raise RunError(f"'{self.name}' is {self.status.state}. Stop it before deleting it.")
+        shutil.rmtree(self.path / "cache", ignore_errors=True)
+        own = ["run.json", "setup.json", "status.json", "summary.json", "metrics.jsonl", "worker.log", "stop"]
+        own += ["run.lock", "record.lock", "before.safetensors", "after.safetensors", self.checkpoint.name]
+        for path in [*(self.path / name for name in own), *self.path.glob(".*.partial")]:
+            path.unlink(missing_ok=True)
+        if not any(self.path.iterdir()):
+            self.path.rmdir()
+        index.forget(self.path)
+
+
+def title_of(config: Config) -> str:
+    """The task's name, or one made from the domains."""
+    if config.task:
+        return config.task
+    return f"{'+'.join(Path(source).stem for source in config.source)} to {Path(config.target).stem}"

@@ -1,0 +1,35 @@
+"""Where data, runs and caches live."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+
+def _folder(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser().absolute()
+
+
+def home() -> Path:
+    """The folder for runs and caches: ``UDA_LAB_HOME``."""
+    return _folder("UDA_LAB_HOME", user_data_path("uda-lab", appauthor=False))
+
+
+def data_root() -> Path:
+    """The folder for data sets: ``UDA_LAB_DATA``. It may be read-only."""
+    return _folder("UDA_LAB_DATA", user_data_path("uda-lab", appauthor=False) / "data")
+
+
+def data_roots() -> tuple[Path, Path]:
+    """Where data sets are looked for. The second takes downloads when the first is read-only."""
+    return data_root(), home() / "data"
+
+
+def runs_root() -> Path:
+    """The folder that holds runs made without ``out``, and pointers to the others."""
+    return home() / "runs"
+
+
+def cache_root() -> Path:
+    """The folder for results that can be computed again."""
+    return home() / "cache"

@@ -1,0 +1,76 @@
+"""Weights and the state to resume from, as safetensors. Nothing is pickled."""
+
+import json
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from lab.errors import RunError
+from lab.methods.base import Method
+from lab.store.files import replacing
+from lab.training.device import random_state, set_random_state
+
+
+@dataclass
+class Position:
+    """How far a run has come."""
+
+    phase: str = "pretrain"
+    step: int = 0
+    rows: int = 0  # evaluations written
+    seconds: float = 0.0
+    summed_steps: int = 0  # since the last evaluation
+    sums: dict[str, Tensor] = field(default_factory=dict)  # of each loss over those steps, on the device
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+    """Replace ``path`` atomically."""
+    with replacing(path) as temporary:
+        temporary.write_bytes(save({k: v.detach().cpu().contiguous() for k, v in tensors.items()}, metadata))
+
+
+def read_tensors(path: Path, remedy: str) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """The tensors and the metadata in ``path``."""
+    try:
+        with safe_open(path, framework="pt") as file:
+            return {name: file.get_tensor(name).clone() for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    except (SafetensorError, OSError):
+        raise RunError(f"{path} is missing or damaged. {remedy}") from None
+
+
+def save_checkpoint(path: Path, method: Method, position: Position) -> None:
+    """Save all that the next step depends on."""
+    groups = {"method": method.state_dict(), "random": random_state(method.device), "sums": position.sums}
+    for number, optimizer in enumerate(method.optimizers):
+        for weight, state in optimizer.state_dict()["state"].items():
+            groups[f"optimizer/{number}/{weight}"] = state
+    tensors = {f"{group}:{name}": value for group, values in groups.items() for name, value in values.items()}
+    plain = asdict(Position(**(vars(position) | {"sums": {}}))) | {"sums": list(position.sums)}
+    write_tensors(path, tensors, {"position": json.dumps(plain)})
+
+
+class Checkpoint:
+    """A saved state."""
+
+    def __init__(self, path: Path) -> None:
+        tensors, metadata = read_tensors(path, "Delete it, and `uda-lab resume` repeats the phase that it was in.")
+        self._groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
+        for key, value in tensors.items():
+            group, _, name = key.partition(":")
+            self._groups[group][name] = value
+        plain = json.loads(metadata["position"])
+        self.position = Position(**(plain | {"sums": {name: self._groups["sums"][name] for name in plain["sums"]}}))
+
+    def restore(self, method: Method) -> None:
+        """Put the weights, the optimisers and the random numbers back."""
+        method.load_state_dict(self._groups["method"])
+        for number, optimizer in enumerate(method.optimizers):
+            prefix = f"optimizer/{number}/"
+            state = {int(key.removeprefix(prefix)): s for key, s in self._groups.items() if key.startswith(prefix)}
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+        set_random_state(self._groups["random"], method.device)
+        self.position.sums = {name: value.to(method.device) for name, value in self.position.sums.items()}

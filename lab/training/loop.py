@@ -1,0 +1,163 @@
+"""The one training loop: pre-train, adapt, evaluate, checkpoint and resume, all through the run's folder."""
+
+import math
+import time
+from typing import Any
+
+import torch
+
+from lab.data.domain import Problem
+from lab.errors import DivergedError, RunError
+from lab.methods import find_method
+from lab.methods.base import Method
+from lab.models.model import Side
+from lab.models.statistics import estimate_statistics, source_side
+from lab.store.folder import RunFolder, Stage
+from lab.training.checkpoint import Checkpoint, Position, read_tensors, save_checkpoint, write_tensors
+from lab.training.device import choose_device, choose_dtype, environment, isolated, reseed
+from lab.training.evaluate import evaluate
+from lab.training.phases import Phase, phases_of
+from lab.training.progress import PRETRAIN_STEP_COST, Reporter, StopRequestedError
+from lab.training.setup import Pipeline, make_feeds, with_lengths
+
+
+def train(run: RunFolder, problem: Problem, reporter: Reporter, began: float) -> None:
+    """Take ``run`` from wherever it stands to its end. ``began`` is when the work started, on the monotonic clock."""
+    device = choose_device(run.config.device)
+    with isolated(device, run.setup.get("environment", {}).get("threads")):
+        _Training(run, problem, device, reporter, began).complete()
+
+
+class _Training:
+    def __init__(
+        self, run: RunFolder, problem: Problem, device: torch.device, reporter: Reporter, began: float
+    ) -> None:
+        self.run, self.reporter, self.began = run, reporter, began
+        self.config = config = with_lengths(run.config, problem)
+        self.kind = find_method(config.method)
+        self.pipeline = Pipeline.choose(config, problem, device, choose_dtype(config, device))
+        self._record_setup(problem)
+        self.data, self.test = make_feeds(problem, self.pipeline, reporter.features)
+        reseed(config.seed, 0)
+        self.model = self.pipeline.model(len(problem.source.classes))
+        self.pretrain, self.adapt = phases_of(config)
+        self.position = Position()
+
+    def _record_setup(self, problem: Problem) -> None:
+        pipeline = self.pipeline
+        setup: dict[str, Any] = {
+            "classes": list(problem.source.classes),
+            "preprocessing": pipeline.form.model_dump(mode="json"),
+            "backbone": pipeline.backbone and pipeline.backbone.record(),
+            "data": {"source": problem.source.manifest(), "target": problem.target.manifest()},
+            "statistics": self.kind.statistics,
+            "oracle": self.kind.oracle,
+            "environment": environment(pipeline.device, pipeline.dtype),
+        }
+        if not (stored := self.run.setup):
+            self.run.begin(self.config, setup)
+        elif changed := [key for key in ("classes", "data", "backbone") if stored[key] != setup[key]]:
+            raise RunError(f"The {changed[0]} changed since {self.run.path} began. Restore it, or start a new run.")
+
+    def complete(self) -> None:
+        checkpoint = Checkpoint(self.run.checkpoint) if self.run.checkpoint.exists() else None
+        if not self.run.weights("before").exists():
+            self._train(self.pretrain, checkpoint, side="source")
+            self._finish_stage("before", self.pretrain, "source")
+        else:  # pre-training is done: by this run, or by one that shared it
+            self.model.load_tensors(read_tensors(self.run.weights("before"), "Start a new run.")[0])
+            if not checkpoint or checkpoint.position.phase != "adapt":
+                rows = [row for row in self.run.rows() if row["phase"] == "pretrain"]
+                self._rewind(Position(step=self.pretrain.end, rows=len(rows), seconds=rows[-1]["seconds"]))
+        self._train(self.adapt, checkpoint, side=self.kind.statistics)
+        self._finish_stage("after", self.adapt, self.kind.statistics)
+        self.run.finish(self._summary())
+
+    def _train(self, phase: Phase, checkpoint: Checkpoint | None, side: Side) -> None:
+        fresh = not checkpoint or checkpoint.position.phase != phase.name
+        if fresh and phase is self.adapt:
+            self.position.phase = phase.name
+            self._evaluate(phase, "target", full=True, label="adabn")  # what target statistics alone would give
+        method = phase.begin(self.model, self.data, self.config, self.pipeline.mixed)
+        if checkpoint and not fresh:
+            checkpoint.restore(method)
+            self._rewind(checkpoint.position)
+        elif phase is self.pretrain:
+            self._rewind(Position())
+
+        position, saved = self.position, time.monotonic()
+        self._report(phase)
+        for position.step, losses in phase.run(method, position.step):  # noqa: B020
+            position.summed_steps += 1
+            for name, loss in losses.items():
+                position.sums[name] = position.sums.get(name, 0) + loss.detach()
+            if position.step < phase.end and phase.evaluates_at(position.step):
+                self._check_finite()
+                estimate_statistics(self.model, self.data, (source_side(side), side), full=False)
+                self._evaluate(phase, side, full=False)
+            if time.monotonic() - saved >= self.config.checkpoint_seconds:
+                self._checkpoint(method)
+                saved = time.monotonic()
+            if self.reporter.due:
+                self._check_finite()
+                self._report(phase)
+                if self.run.stop_requested:
+                    self._checkpoint(method)
+                    raise StopRequestedError
+        self._report(phase)
+
+    def _finish_stage(self, stage: Stage, phase: Phase, side: Side) -> None:
+        self._check_finite(weights=True)
+        estimate_statistics(self.model, self.data, ("source", "target", side))
+        self._evaluate(phase, side, full=True)
+        write_tensors(self.run.weights(stage), self.model.tensors())
+
+    def _evaluate(self, phase: Phase, side: Side, full: bool, label: str | None = None) -> None:
+        position = self.position
+        losses = {f"loss_{name}": total.item() / position.summed_steps for name, total in position.sums.items()}
+        scores = evaluate(self.model, self.test, self.config, side, full)
+        if not math.isfinite(scores["uncertainty"]):
+            raise self._diverged("The network's output")
+        self.run.append({"step": position.step, "phase": label or phase.name, "seconds": self._seconds()} | losses | scores)
+        position.rows += 1
+        position.summed_steps, position.sums = 0, {}
+
+    def _checkpoint(self, method: Method) -> None:
+        self._check_finite(weights=True)
+        save_checkpoint(self.run.checkpoint, method, Position(**(vars(self.position) | {"seconds": self._seconds()})))
+
+    def _rewind(self, position: Position) -> None:
+        self.position = position
+        self.run.replace_rows(self.run.rows()[: position.rows])
+
+    def _seconds(self) -> float:
+        return round(self.position.seconds + time.monotonic() - self.began, 3)
+
+    def _report(self, phase: Phase) -> None:
+        ahead = (self.adapt.end - phase.end) / (PRETRAIN_STEP_COST if self.kind.uses_target else 1)
+        self.reporter.report(phase.name, self.position.step, self.adapt.end, phase.end - self.position.step + ahead)
+
+    def _check_finite(self, weights: bool = False) -> None:
+        for name, total in self.position.sums.items():
+            if not total.isfinite():
+                raise self._diverged(f"The {name} loss")
+        if weights and not torch.stack([weight.isfinite().all() for weight in self.model.parameters()]).all():
+            raise self._diverged("A weight")
+
+    def _diverged(self, what: str) -> DivergedError:
+        return DivergedError(
+            f"{what} became NaN or infinite by step {self.position.step}, so the run was stopped. "
+            "Start a new one with a lower lr or loss weight."
+        )
+
+    def _summary(self) -> dict[str, Any]:
+        last = {row["phase"]: row for row in self.run.rows()}
+        before, adabn, after = last["pretrain"], last["adabn"], last["adapt"]
+        summary = {key: getattr(self.config, key) for key in ("task", "method", "recipe", "seed", "metric")}
+        summary |= {"oracle": self.kind.oracle, "steps": self.adapt.end, "seconds": self._seconds()}
+        for key in ("source_accuracy", "target_accuracy", "uncertainty"):
+            if key in after:
+                summary |= {key: after[key], f"{key}_before": before[key]}
+        if "target_accuracy" in adabn:
+            summary["target_accuracy_adabn"] = adabn["target_accuracy"]
+        return summary

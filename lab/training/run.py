@@ -1,0 +1,95 @@
+"""A run as users meet it: its folder, its models and its predictions. torch is loaded only for the last two."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lab.errors import DataError, LabError, RunError
+from lab.store.folder import RunFolder, Stage
+from lab.store.index import run_paths
+from lab.store.paths import runs_root
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from lab.data.domain import Problem
+    from lab.models.model import Model, Side
+    from lab.training.setup import Pipeline
+
+
+class Run(RunFolder):
+    """One training run. ``summary`` is its result and ``metrics`` its learning curve."""
+
+    def predict(self, inputs: Any, stage: Stage = "after") -> "pd.DataFrame":
+        """Classify target inputs: an array or tensor, Pillow images, paths, or a folder.
+
+        Returns the columns ``input``, ``prediction``, ``confidence`` (the top softmax score with dropout off) and
+        ``uncertainty`` (eq. 15, over masks fixed by the run's seed).
+        """
+        from lab.training.predict import predict
+
+        return predict(self, inputs, stage)
+
+    def statistics_for(self, stage: Stage, domain: "Side") -> "Side":
+        """Whose normalisation statistics serve inputs from ``domain``. "Before" always uses the source's."""
+        from lab.models.statistics import source_side
+
+        side: Side = self.setup["statistics"] if stage == "after" else "source"
+        return side if domain == "target" else source_side(side)
+
+    def model(self, stage: Stage = "after", domain: "Side" = "target") -> "Model":
+        """A fresh copy of the model from ``before`` or ``after`` adaptation, set to evaluate ``domain``."""
+        import copy
+
+        from lab.training.checkpoint import read_tensors
+        from lab.training.device import isolated
+
+        if not self.weights(stage).exists():
+            raise RunError(f"'{self.name}' has not finished. Continue it with: uda-lab resume {self.path}")
+        with isolated(self.pipeline.device):
+            model = copy.deepcopy(self.pipeline.model(len(self.classes)))
+        model.load_tensors(read_tensors(self.weights(stage), "Restore it from a copy, or train again.")[0])
+        return model.use(self.statistics_for(stage, domain))
+
+    @cached_property
+    def pipeline(self) -> "Pipeline":
+        """The run's preprocessing and backbone, on the best device here."""
+        import torch
+
+        from lab.models.backbones import load_backbone
+        from lab.training.device import choose_device
+        from lab.training.setup import Pipeline
+
+        config, setup = self.config, self.setup
+        backbone = load_backbone(config, pretrained=config.frozen) if config.backbone else None
+        if backbone and config.frozen and backbone.digest != setup["backbone"]["weights"]:
+            raise RunError(f"The weights of {backbone.tag} are not those that '{self.name}' was trained on.")
+        device = choose_device("cpu" if config.device == "cpu" else "auto")
+        return Pipeline(config, self.preprocessing, device, getattr(torch, setup["environment"]["precision"]), backbone)
+
+    @cached_property
+    def problem(self) -> "Problem":
+        """The data that the run was trained on, read again."""
+        from lab.training.setup import problem_for
+
+        problem = problem_for(self.config, self.setup["oracle"])
+        for side in ("source", "target"):
+            if getattr(problem, side).manifest() != self.setup["data"][side]:
+                raise DataError(f"The {side} data has changed since '{self.name}' was trained. Restore it.")
+        return problem
+
+
+def load_run(path: str | Path) -> Run:
+    """Open the run at ``path``, or the one of that folder name in the home folder."""
+    at_home = runs_root() / path
+    return Run(at_home if not Path(path).exists() and at_home.exists() else path)
+
+
+def list_runs() -> list[Run]:
+    """Every run that opens, newest first."""
+    runs = []
+    for path in run_paths():
+        with suppress(LabError):
+            runs.append(Run(path))
+    return sorted(runs, key=lambda run: run.created, reverse=True)
