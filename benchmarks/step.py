@@ -14,10 +14,11 @@ from common import machine, race
 from torch import nn
 
 from lab.config import Config
-from lab.data.domain import DIGITS, Domain, Problem, Split
+from lab.data.domain import DIGITS, Domain, Split
+from lab.data.problem import Problem
 from lab.models.dropout import Dropout
 from lab.models.model import Model
-from lab.training.device import choose_device, choose_dtype
+from lab.training.device import choose_device
 from lab.training.phases import phases_of
 from lab.training.resolve import resolve
 from lab.training.setup import Pipeline, make_feeds
@@ -43,7 +44,7 @@ def lab_step(config: Config) -> tuple[Callable[[], object], Model, torch.Tensor]
     """The lab's own step, its model, and a batch of the shape that it trains on."""
     device = choose_device(config.device)
     problem = noise_problem(config.resize or 28, 1 if config.network == "conv28" else 3)
-    pipeline = Pipeline.choose(config, problem, device, choose_dtype(config, device))
+    pipeline = Pipeline.choose(config, problem, device)
     data, model = make_feeds(problem, pipeline)[0], pipeline.model(10)
     phase = phases_of(config.model_copy(update={"pretrain_steps": 0, "adapt_steps": 10**7}))[1]
     steps = phase.run(phase.begin(model, data, config, pipeline.mixed), 0)

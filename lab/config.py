@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from lab.errors import ConfigError
 
 Augment = Literal["none", "crop", "flip", "crop-flip", "affine", "strong"]
-Network = Literal["mlp", "conv28", "conv32", "conv40", "bottleneck", "wide-head"]
+Network = Literal["mlp", "conv28", "conv32", "conv40", "conv-deep", "bottleneck", "wide-head", "narrow-head", "custom"]
+SIDES = {"conv28": 28, "conv32": 32, "conv40": 40, "conv-deep": 32}  # the small networks' input sides
 
 
 class Settings(BaseModel):
@@ -24,7 +25,10 @@ class Settings(BaseModel):
         except ValidationError as error:
             fault = error.errors()[0]
             where = f" {fault['loc'][0]}={fault['input']!r}" if fault["loc"] else ""
-            raise ConfigError(f"Bad setting{where}: {fault['msg'].removeprefix('Value error, ')}.") from None
+            message = fault["msg"].removeprefix("Value error, ")
+            if fault["type"] == "string_pattern_mismatch":
+                message = "write three numbers, such as 10/10/11"
+            raise ConfigError(f"Bad setting{where}: {message}.") from None
 
 
 class Config(Settings):
@@ -39,6 +43,17 @@ class Config(Settings):
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the weights, batches, augmentation and dropout.")
     device: str = Field("auto", description="auto, cpu, mps, cuda or cuda:N.")
     options: dict[str, Any] = Field({}, description="The method's own settings.")
+
+    # Label sets and tables.
+    labels: str | None = Field(
+        None, pattern=r"^\d{1,5}/\d{1,5}/\d{1,5}$", description="Classes: shared/source-private/target-private."
+    )
+    universal: bool = Field(False, description="The target may hold new classes, so predictions can be unknown.")
+    entropy_threshold: float = Field(
+        0.5, ge=0, le=1, description="Entropy over log K above which a method with no rule of its own says unknown."
+    )
+    label_column: str | None = Field(None, description="A table's column of labels; empty: found by its name.")
+    id_column: str | None = Field(None, description="A table's column of row names; empty: found by its name.")
 
     # Network.
     network: Network = Field("mlp", description="The layers of F and C (on top of the backbone, if there is one).")
@@ -61,12 +76,12 @@ class Config(Settings):
     pretrain_steps: int | None = Field(None, ge=0, le=10**8, description="Source steps; empty: set by data size.")
     adapt_steps: int | None = Field(None, ge=0, le=10**8, description="Adapting steps; empty: set by data size.")
     batch_size: int = Field(64, ge=2, le=8192, description="Samples a step from each domain.")
-    optimizer: Literal["adam", "sgd"] = Field("adam", description="Adam, or SGD with momentum 0.9.")
+    optimizer: Literal["adam", "sgd", "nesterov"] = Field("adam", description="Adam, or SGD with (Nesterov) momentum 0.9.")
     lr: float = Field(2e-4, gt=0, description="Learning rate while pre-training.")
     adapt_lr: float | None = Field(None, gt=0, description="Learning rate while adapting; empty: same as lr.")
     backbone_lr_scale: float = Field(1.0, gt=0, description="Factor on the rate of a fine-tuned backbone.")
     weight_decay: float = Field(5e-4, ge=0, description="L2 penalty on the weights.")
-    schedule: Literal["constant", "cosine"] = Field("constant", description="Course of the rate in each phase.")
+    schedule: Literal["constant", "cosine", "inverse"] = Field("constant", description="Course of the rate in each phase.")
     precision: Literal["auto", "float32", "bfloat16"] = Field(
         "auto", description="auto mixes in bfloat16 for image networks, where the hardware has it."
     )
@@ -91,10 +106,21 @@ REQUEST = ("task", "source", "target", "method", "recipe", "seed", "device")
 TUNABLE = tuple(name for name in Config.model_fields if name not in (*REQUEST, "options"))
 
 
+class Column(Settings):
+    """One column of a table: categorical if it has ``levels``, else numeric."""
+
+    name: str
+    levels: tuple[str, ...] = ()
+    mean: float = 0.0
+    scale: float = 1.0
+    gaps: bool = False  # the source had gaps here, so a feature marks them
+
+
 class Preprocessing(Settings):
     """How a raw input becomes a network's input. A run stores it, and predicts with it."""
 
     features: int | None = None  # the length of a vector; None for images
+    columns: tuple[Column, ...] = ()  # if the vector comes from a table
     channels: int = 3
     resize: int = 0  # an image is brought to this square ...
     fit: Literal["squash", "center"] = "squash"  # ... by stretching, or by scaling and trimming its longer side

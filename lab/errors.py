@@ -24,6 +24,10 @@ class DivergedError(LabError):
     """Training produced a value that is not finite."""
 
 
+class DataWarning(UserWarning):
+    """A reader left something out, or assumed something."""
+
+
 def unknown(what: str, name: str, choices: Iterable[str]) -> ConfigError:
     """Return the error for a name that is not among ``choices``, with the nearest one suggested."""
     names = list(choices)

@@ -32,3 +32,22 @@ def disagreement(votes: np.ndarray) -> Disagreement:
     first, second = np.triu_indices(len(votes), k=1)
     rates = (votes[first] != votes[second]).mean(axis=1)
     return Disagreement(float(rates.mean()), float(rates.std()), float(rates.max()))
+
+
+def universal_scores(labels: np.ndarray, predictions: np.ndarray, knownness: np.ndarray, classes: int) -> dict[str, float]:
+    """Scores for a target with unknowns. In ``labels`` and ``predictions``, the index ``classes`` means unknown.
+
+    ``shared_accuracy`` is the mean over the shared classes, ``h_score`` its harmonic mean with
+    ``unknown_accuracy``, and ``mean_class_accuracy`` UAN's own measure, with all unknowns as one more class.
+    Where the target has no unknowns the H-score is the shared accuracy, and the other two are left out.
+    """
+    each = class_accuracies(labels, predictions, classes + 1)
+    shared = float(np.nanmean(each[:-1])) if (labels < classes).any() else 0.0
+    scores = {"h_score": shared, "shared_accuracy": shared, "mean_class_accuracy": float(np.nanmean(each))}
+    if not np.isnan(unknown := float(each[-1])):
+        scores |= {"h_score": 2 * shared * unknown / (shared + unknown or 1), "unknown_accuracy": unknown}
+        if (labels < classes).any():
+            from sklearn.metrics import roc_auc_score
+
+            scores["auroc"] = float(roc_auc_score(labels < classes, knownness))
+    return scores

@@ -30,7 +30,7 @@ def view(batch: Tensor, form: Preprocessing, augment: Augment = "none") -> Tenso
         x = _random_look(x)
     if form.standardise:
         std, mean = torch.std_mean(x, dim=(1, 2, 3), keepdim=True)
-        return (x - mean) / (std + 0.02)
+        return (x - mean) / (std + 0.02) + (mean - 0.5)  # brightness stays as a trace: it may be what tells classes apart
     for channel, (shift, scale) in enumerate(zip(form.mean, form.std, strict=True)):
         (x if len(form.mean) == 1 else x[:, channel]).sub_(shift).div_(scale)  # scalars need no copy to the device
     return x
@@ -57,29 +57,21 @@ def _random_affine(x: Tensor, padding: str) -> Tensor:
     return functional.grid_sample(x, grid, padding_mode=padding, align_corners=False)
 
 
-import os
-X = os.environ.get("X", "").split(",")
+def blur_matrix(side: int, width: float | Tensor, device: torch.device) -> Tensor:
+    """``G`` such that ``G @ image @ G.mT`` is a Gaussian blur whose ``width`` is a share of the side."""
+    places = torch.arange(side, device=device) / side
+    return (-((places[:, None] - places) ** 2) / (2 * width**2)).softmax(dim=-1)
 
 
 def _random_look(x: Tensor) -> Tensor:
     """Change what a camera would: focus, tone curve, colour cast, lighting and noise. Sometimes invert."""
     count, channels, side, _ = x.shape
     blur, gamma, light, noise, invert = torch.rand(5, count, 1, 1, 1, device=x.device)
-    places = torch.arange(side, device=x.device) / side
-    distances = (places[:, None] - places) ** 2
-    kernel = (-distances / (2 * (0.005 + 0.05 * blur**2) ** 2)).softmax(dim=-1)
-    x = kernel @ x @ kernel.mT
-    x = x.clamp_min(1e-4) ** (1.6 * gamma - 0.8).exp()
-    if "noinv" not in X:
-        x = torch.where(invert < 0.2, 1 - x, x)
+    kernel = blur_matrix(side, 0.005 + 0.03 * blur**2, x.device)
+    x = (kernel @ x @ kernel.mT).clamp_min(1e-4) ** (1.2 * gamma - 0.6).exp()
+    x = torch.where(invert < 0.1, 1 - x, x)
     if channels > 1:
-        x = x * (0.6 * torch.rand(count, channels, 1, 1, device=x.device) - 0.3).exp()
-    contrast = x.std(dim=(1, 2, 3), keepdim=True)
-    field = torch.randn(count, channels, 4, 4, device=x.device)
+        x = x * (0.2 * torch.rand(count, channels, 1, 1, device=x.device) - 0.1).exp()
+    field = torch.randn(count, 1, 4, 4, device=x.device)
     field = functional.interpolate(field, size=side, mode="bilinear", align_corners=True)
-    if "nolight" not in X:
-        x = x + contrast * (0.7 * light * field + 0.25 * noise * (torch.rand_like(x) - 0.5))
-    if "cut" in X:
-        rows, cols = (torch.rand(2, count, 1, 1, device=x.device) - places).abs() < 0.15
-        x = torch.where(rows[..., None] & cols[:, :, None], x.mean(dim=(2,3), keepdim=True), x)
-    return x
+    return x + x.std(dim=(1, 2, 3), keepdim=True) * (0.6 * light * field + 0.4 * noise * (torch.rand_like(x) - 0.5))

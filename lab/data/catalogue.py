@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from lab.data import downloads, layouts, printed
 from lab.data.domain import Domain, Kind
-from lab.data.readers import read_domain
+from lab.data.readers import is_table, read_domain, saved
 from lab.data.toys import Toy
 from lab.errors import DataError, LabError, unknown
 from lab.store.paths import data_root, data_roots
@@ -148,12 +149,12 @@ def remedy(name: str) -> str:
     return entry.remedy() if isinstance(entry, Stored) else ""
 
 
-def locate(domain: str | Path) -> str:
-    """A domain's name as it is, or a path made absolute so that it holds from any working folder."""
-    if isinstance(domain, str) and domain in DOMAINS:
-        return domain
+def locate(domain: Any, role: str = "data") -> str:
+    """A domain's name as it is, or an absolute path. Data in memory is first saved under the name ``role``."""
     if not isinstance(domain, str | Path):
-        raise DataError(f"A domain is a name or a path, not {type(domain).__name__}. Save arrays with numpy.savez.")
+        return str(saved(domain, role))
+    if domain in DOMAINS:
+        return str(domain)
     path = Path(domain).expanduser()
     if str(domain) and path.exists():
         return str(path.resolve())
@@ -164,7 +165,9 @@ def locate(domain: str | Path) -> str:
 
 def kind_of(domain: str) -> Kind:
     """The kind of data in a located domain, which decides its recipe."""
-    return DOMAINS[domain].kind if domain in DOMAINS else load_domain(domain).kind
+    if domain in DOMAINS:
+        return DOMAINS[domain].kind
+    return "table" if is_table(Path(domain)) else load_domain(domain).kind
 
 
 def load_domain(domain: str, seed: int = 0) -> Domain:

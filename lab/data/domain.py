@@ -1,7 +1,7 @@
-"""Domains, and the source and target that make an adaptation problem."""
+"""A domain: inputs and labels, split for training and testing."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -10,7 +10,9 @@ import numpy as np
 
 from lab.errors import DataError
 
-Kind = Literal["points", "vectors", "small-images", "photos"]
+Kind = Literal["points", "table", "small-images", "photos"]
+UNKNOWN = "unknown"
+SMALL_SIDE = 64  # images up to this size go to a small network, larger ones to a backbone
 DIGITS = tuple("0123456789")
 
 
@@ -24,13 +26,14 @@ class Split:
 
     x: np.ndarray
     y: np.ndarray | None = None
+    names: np.ndarray | None = None  # what the user calls each input: a file name or an id
 
     def __len__(self) -> int:
         return len(self.x)
 
     def take(self, indices: np.ndarray | slice) -> "Split":
         """The samples at ``indices``."""
-        return Split(self.x[indices], None if self.y is None else self.y[indices])
+        return Split(self.x[indices], *(None if extra is None else extra[indices] for extra in (self.y, self.names)))
 
     def draw(self, count: int) -> "Split":
         """A fixed random choice of at most ``count`` samples."""
@@ -58,13 +61,22 @@ class Domain:
     train: Split
     test: Split
     grey: bool = False
+    notes: tuple[str, ...] = ()  # what the reader left out or assumed
+    folders: bool = False  # the labels are only names of folders, which may mean something else
 
-    def relabelled(self, classes: Sequence[str]) -> "Domain":
-        """The same data with labels that index ``classes``. Classes match by name, never by position."""
-        position = {name: index for index, name in enumerate(classes)}
-        table = np.array([position[name] for name in self.classes], dtype=np.int64)
-        train, test = (Split(s.x, None if s.y is None else table[s.y]) for s in (self.train, self.test))
-        return replace(self, classes=tuple(classes), train=train, test=train if self.test is self.train else test)
+    @property
+    def has_images(self) -> bool:
+        """Whether the inputs are images, and not vectors."""
+        return self.kind in ("small-images", "photos")
+
+    def mapped(self, change: Callable[[Split], Split]) -> "Domain":
+        """The domain with ``change`` made to each split."""
+        train = change(self.train)
+        return replace(self, train=train, test=train if self.test is self.train else change(self.test))
+
+    def unlabelled(self) -> "Domain":
+        """The domain without its labels."""
+        return replace(self.mapped(lambda split: replace(split, y=None)), classes=())
 
     def held_out(self) -> "Domain":
         """The domain with test samples that are not trained on: a fixed fifth, if it has none of its own."""
@@ -82,33 +94,22 @@ class Domain:
         return {"name": self.name, "kind": self.kind, "labels": labels, **counts}
 
 
-@dataclass(frozen=True)
-class Problem:
-    """A labelled source and a target over the same classes."""
+def sorted_names(names: Iterable[str]) -> tuple[str, ...]:
+    """Distinct class names: numbers first and by value, then the rest."""
+    return tuple(sorted(set(names), key=lambda name: (0, int(name), name) if name.isdecimal() else (1, 0, name)))
 
-    source: Domain
-    target: Domain
 
-    @classmethod
-    def of(cls, sources: Sequence[Domain], target: Domain) -> "Problem":
-        """Combine ``sources`` into one, and check that ``target`` goes with them."""
-        for domain in (*sources, target):
-            if len(domain.train) < 2 or len(domain.test) < 1:
-                raise DataError(f"{domain.name} has too few samples: it needs two to train on and one to test.")
-            if _form(domain) != _form(target):
-                raise DataError(f"{domain.name} holds {_form(domain)}, but {target.name} holds {_form(target)}.")
-        for source in sources:
-            if source.train.y is None or source.test.y is None:
-                raise DataError(f"The source {source.name} has no labels. Give it class folders, or y_train.")
-        classes = list(dict.fromkeys(name for source in sources for name in source.classes))
-        if len(classes) < 2:
-            raise DataError(f"The source has only the class '{classes[0]}'. A classifier needs at least two.")
-        if strangers := [name for name in target.classes if name not in set(classes)]:
-            raise DataError(
-                f"The target {target.name} has classes that the source lacks: {', '.join(strangers[:8])}. "
-                f"Classes match by name; the source's begin {', '.join(classes[:8])}."
-            )
-        return cls(_combined([source.relabelled(classes) for source in sources]), target.relabelled(classes))
+def encode_labels(names: Sequence[str] | np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+    """The sorted classes among ``names``, and each name's place in them."""
+    distinct, codes = np.unique(np.asarray(names, dtype=str), return_inverse=True)
+    classes = sorted_names(map(str, distinct))
+    position = {name: index for index, name in enumerate(classes)}
+    return classes, np.array([position[name] for name in distinct], dtype=np.int64)[codes]
+
+
+def some_of(names: Sequence[str], most: int = 8) -> str:
+    """A short list for a message."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def fixed_sample(total: int, count: int) -> np.ndarray:
@@ -121,10 +122,6 @@ def as_objects(items: Sequence[Any] | np.ndarray) -> np.ndarray:
     return np.fromiter(items, dtype=object, count=len(items))
 
 
-def _form(domain: Domain) -> str:
-    return f"vectors of {domain.train.x.shape[1]} numbers" if domain.kind in ("points", "vectors") else "images"
-
-
 def _digest(item: str | np.ndarray) -> bytes:
     if isinstance(item, np.ndarray):
         digest = hashlib.sha256(str(item.shape).encode())
@@ -135,22 +132,3 @@ def _digest(item: str | np.ndarray) -> bytes:
             return hashlib.sha256(file.read()).digest()
     except OSError as error:
         raise DataError(f"Cannot read {item}: {error.strerror}.") from None
-
-
-def _combined(domains: list[Domain]) -> Domain:
-    def joined(splits: list[Split]) -> Split:
-        alike = len({split.x.shape[1:] for split in splits}) == 1
-        x = np.concatenate([split.x if alike else as_objects(split.x) for split in splits])
-        return Split(x, np.concatenate([split.y for split in splits if split.y is not None]))
-
-    if len(domains) == 1:
-        return domains[0]
-    train = joined([domain.train for domain in domains])
-    transductive = all(domain.test is domain.train for domain in domains)
-    return replace(
-        domains[0],
-        name=" + ".join(domain.name for domain in domains),
-        train=train,
-        test=train if transductive else joined([domain.test for domain in domains]),
-        grey=all(domain.grey for domain in domains),
-    )

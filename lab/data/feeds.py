@@ -10,10 +10,10 @@ from torch import Tensor
 
 from lab.config import Augment, Preprocessing
 from lab.data.augment import view
+from lab.data.domain import SMALL_SIDE
 from lab.data.images import decode, decode_ahead
 
-RESIDENT_BYTES = 2**30  # larger sets are streamed
-RESIDENT_SIDE = 64  # and so are larger images
+RESIDENT_BYTES = 2**30  # larger sets are streamed, and so are photographs
 
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
@@ -47,7 +47,7 @@ class Feed:
         self.form, self.device, self._items = form, device, x
         self._host_labels = labels
         self.labels = None if labels is None else upload(labels, device)
-        small = form.resize <= RESIDENT_SIDE and len(x) * form.resize**2 * form.channels <= RESIDENT_BYTES
+        small = form.resize <= SMALL_SIDE and len(x) * form.resize**2 * form.channels <= RESIDENT_BYTES
         self._resident = upload(decode(x, form), device) if small else None
 
     def __len__(self) -> int:
@@ -67,7 +67,7 @@ class Feed:
     def clean(self, indices: np.ndarray | None = None) -> Iterator[Tensor]:
         """The inputs at ``indices``, or all of them, unaugmented, in batches of nearly equal size."""
         indices = np.arange(len(self)) if indices is None else indices
-        size = 1024 if self.form.features else 256 if self.form.size <= RESIDENT_SIDE else 32
+        size = 1024 if self.form.features else 256 if self.form.size <= SMALL_SIDE else 32
         return (draw.view() for draw in self._gather(np.array_split(indices, -(-len(indices) // size))))
 
     def shuffled(self, size: int, seed: Sequence[int], start: int = 0, balanced: bool = False) -> Iterator[Draw]:

@@ -12,6 +12,7 @@ from lab.config import Preprocessing
 from lab.errors import DataError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
+PIXEL_LIMIT = 120_000_000
 Item = str | np.ndarray | Image.Image
 
 
@@ -28,9 +29,12 @@ def as_pixels(array: np.ndarray, name: str) -> np.ndarray:
         raise DataError(f"{name} does not hold images: give N×H×W, or N×H×W×C with 1, 3 or 4 channels.")
     if array.dtype != np.uint8 and array.size:
         low, high = float(array.min()), float(array.max())
-        if not 0 <= low <= high <= 255:
+        if array.dtype == np.uint16 and high > 255:
+            array = array // 257
+        elif not 0 <= low <= high <= 255 or (array.dtype.kind == "f" and 1.01 < high < 16):
             raise DataError(f"{name} has values from {low:g} to {high:g}. Give pixels from 0 to 255, or from 0 to 1.")
-        array = np.round(array * (255.0 if high <= 1 else 1.0))
+        else:
+            array = np.round(array * np.float32(255 if high <= 1.01 else 1)).clip(0, 255)
     if array.shape[-1] == 4:
         array = np.stack([np.asarray(_flattened(Image.fromarray(item.astype(np.uint8)))) for item in array])
     return np.ascontiguousarray(array, dtype=np.uint8)
@@ -40,6 +44,8 @@ def _flattened(image: Image.Image) -> Image.Image:
     """An 8-bit image without transparency, as it would look on a white page."""
     if image.mode.startswith("I"):
         return Image.fromarray((np.asarray(image).clip(0, 65535) // 257).astype(np.uint8))
+    if image.mode == "F":
+        return open_image(as_pixels(np.asarray(image)[None], "An image")[0])
     if image.has_transparency_data:
         return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
     return image
@@ -53,11 +59,22 @@ def open_image(item: Item, at_least: int | None = None) -> Image.Image:
         return _flattened(ImageOps.exif_transpose(item))
     try:
         with Image.open(item) as image:
+            if image.width * image.height > PIXEL_LIMIT:
+                raise ValueError(f"it has {image.width}×{image.height} pixels, and the limit is {PIXEL_LIMIT:,}")
             if at_least:
                 image.draft(None, (at_least, at_least))
             return open_image(image)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise DataError(f"Cannot read the image {item}: {error}. Replace or remove it.") from None
+
+
+def is_readable(item: Item) -> bool:
+    """Whether an image decodes to its end."""
+    try:
+        open_image(item, at_least=1)
+    except DataError:
+        return False
+    return True
 
 
 def _fitted(item: Item, form: Preprocessing) -> np.ndarray:

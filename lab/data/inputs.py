@@ -1,6 +1,8 @@
-"""New inputs for a trained model, in the forms that people have them."""
+"""New inputs for a trained model, in the forms that people have them, a chunk at a time."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,48 +10,91 @@ import numpy as np
 from PIL import Image
 
 from lab.config import Preprocessing
-from lab.data.domain import as_objects
-from lab.data.images import as_pixels, open_image
-from lab.data.readers import as_vectors, image_files, read_domain
-from lab.errors import DataError
+from lab.data.archives import unpacked
+from lab.data.arrays import as_vectors
+from lab.data.domain import Split, as_objects, some_of
+from lab.data.folders import list_files
+from lab.data.images import SUFFIXES, as_pixels, open_image
+from lab.data.readers import as_array, is_table, read_domain
+from lab.errors import DataError, DataWarning
+
+CHUNK = 2048
 
 
-def read_inputs(inputs: Any, form: Preprocessing) -> tuple[Sequence[Any], np.ndarray]:
-    """Return a name for each input (its path or its position), and the inputs as a ``Split`` holds them."""
-    if isinstance(inputs, str | Path):
-        path = Path(inputs).expanduser()
-        if not path.exists():
-            raise DataError(f"{path} does not exist. Check the path.")
-        if path.suffix.lower() == ".npz":
-            return read_inputs(read_domain(path).test.x, form)
-        inputs = image_files(path) if path.is_dir() else [path]
-    elif isinstance(inputs, Image.Image):
-        inputs = [inputs]
-    elif hasattr(inputs, "detach"):
-        inputs = inputs.detach().cpu().numpy()
-    if len(inputs) == 0:
+def read_inputs(inputs: Any, form: Preprocessing, id_column: str | None = None) -> Iterator[Split]:
+    """Chunks of ``inputs``, each input named by its path, its id or its position."""
+    if isinstance(inputs, str | Path) and not (inputs := Path(inputs).expanduser()).exists():
+        raise DataError(f"{inputs} does not exist. Check the path.")
+    count = 0
+    for split in _tables(inputs, form, id_column) if form.columns else [_whole(inputs, form)]:
+        if split.names is None:
+            split = replace(split, names=np.arange(count, count + len(split)))
+        count += len(split)
+        for start in range(0, len(split), CHUNK):
+            yield split.take(slice(start, start + CHUNK))
+    if not count:
         raise DataError("There are no inputs to predict on.")
-    if form.features:
-        return range(len(inputs := _vectors(inputs, form.features))), inputs
-    if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "buif":
-        single = inputs.ndim == 2 or (inputs.ndim == 3 and inputs.shape[-1] in (1, 3, 4))
-        pixels = as_pixels(inputs[None] if single else inputs, "The input")
-        return range(len(pixels)), pixels
+
+
+def _tables(inputs: Any, form: Preprocessing, given_id: str | None) -> Iterator[Split]:
+    from lab.data.sheets import as_text, read_chunks, tidy
+    from lab.data.tables import encode, id_column, text_columns
+
+    if isinstance(inputs, Path) and is_table(inputs):
+        frames, name = read_chunks(inputs, text_columns(given_id)), str(inputs)
+    elif hasattr(inputs, "columns"):
+        frames, name = iter([tidy(inputs, "The data frame")]), "the data frame"
+    else:
+        raise DataError("This run was trained on a table. Give a table file or a data frame with the same columns.")
+    for frame in frames:
+        ids = id_column(frame, given_id)
+        yield Split(encode(frame, form.columns, name), None, as_text(frame[ids]).to_numpy(object) if ids else None)
+
+
+def _whole(inputs: Any, form: Preprocessing) -> Split:
+    split = _from_path(inputs) if isinstance(inputs, Path) else _from_memory(inputs, bool(form.features))
+    if form.features and split.x.shape[1:] != (form.features,):
+        raise DataError(f"This run takes rows of {form.features} numbers, and the input has shape {split.x.shape}.")
+    if not form.features and split.x.ndim == 2:
+        raise DataError("This run takes images, and the input holds rows of numbers.")
+    return split
+
+
+def _from_path(path: Path) -> Split:
+    if path.suffix.lower() in SUFFIXES and path.is_file():
+        return Split(files := as_objects([str(path)]), None, files)
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        folder = path if path.is_dir() else unpacked(path)
+        images, others = list_files(folder)
+        if others:
+            warnings.warn(f"Not images, and left out: {some_of(others)}.", DataWarning, stacklevel=2)
+        start = len(str(folder / "_")) - 1
+        return Split(as_objects(images), None, as_objects([image[start:].replace("\\", "/") for image in images]))
+    domain = read_domain(path)
+    for note in domain.notes:
+        warnings.warn(note, DataWarning, stacklevel=2)
+    return domain.test
+
+
+def _from_memory(inputs: Any, vectors: bool) -> Split:
+    if vectors:
+        if (array := np.atleast_2d(as_array(inputs))).dtype.kind not in "buif":
+            raise DataError("This run takes rows of numbers.")
+        return Split(as_vectors(array, "The input"))
+    if isinstance(inputs, Image.Image):
+        inputs = [inputs]
+    if hasattr(inputs, "detach") or (isinstance(inputs, np.ndarray) and inputs.dtype.kind in "buif"):
+        array = as_array(inputs)
+        single = array.ndim == 2 or (array.ndim == 3 and array.shape[-1] in (1, 3, 4))
+        return Split(as_pixels(array[None] if single else array, "The input"))
     names = [str(item) if isinstance(item, str | Path) else row for row, item in enumerate(inputs)]
-    return names, as_objects([_image(item) for item in inputs])
-
-
-def _vectors(inputs: Any, length: int) -> np.ndarray:
-    array = np.atleast_2d(np.asarray(inputs))
-    if array.dtype.kind not in "buif" or array.shape[1:] != (length,):
-        raise DataError(f"This run takes rows of {length} numbers, not {array.dtype} of shape {array.shape}.")
-    return as_vectors(array, "The input")
+    return Split(as_objects([_image(item) for item in inputs]), None, as_objects(names))
 
 
 def _image(item: Any) -> str | np.ndarray:
     if isinstance(item, str | Path):
         return str(item)
     if isinstance(item, Image.Image):
-        item = open_image(item).convert("RGB")
-    image: np.ndarray = as_pixels(np.asarray(item)[None], "An input")[0]
+        return np.asarray(open_image(item).convert("RGB"))
+    image: np.ndarray = as_pixels(as_array(item)[None], "An input")[0]
     return image

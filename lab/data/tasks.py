@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import permutations
+from pathlib import Path
 
-from lab.config import Config
+from lab.config import Column, Config
 from lab.data.catalogue import DOMAINNET, OFFICE31, availability, load_domain
-from lab.data.domain import Domain, Problem
+from lab.data.domain import Domain
+from lab.data.label_sets import keep_classes, split_classes
+from lab.data.problem import Problem, check_units
+from lab.data.readers import is_table
 from lab.errors import unknown
 
 DIGITS5 = ("mnist", "mnist-m", "usps", "svhn", "syndigits")
@@ -19,6 +23,7 @@ class Task:
     target: str
     protocol: str  # names a ``paper`` recipe
     draw: dict[str, tuple[int, int | None]] = field(default_factory=dict)  # training and test samples of a domain
+    metric: str = "accuracy"
 
     @property
     def absent(self) -> dict[str, str]:
@@ -43,7 +48,7 @@ TASKS: dict[str, Task] = {
         f"office31-{source}-to-{target}": Task((f"office31-{source}",), f"office31-{target}", "office31")
         for source, target in permutations(OFFICE31, 2)
     },
-    "visda17": Task(("visda17-train",), "visda17-validation", "visda17"),
+    "visda17": Task(("visda17-train",), "visda17-validation", "visda17", metric="mean-class"),
     **{
         f"digits5-to-{target}": Task(_others(DIGITS5, target), target, "32px", dict.fromkeys(DIGITS5, (25000, 9000)))
         for target in DIGITS5
@@ -65,7 +70,7 @@ def find_task(name: str) -> Task:
 
 
 def load_problem(config: Config) -> Problem:
-    """Read the config's domains, drawn down as its task prescribes."""
+    """Read the config's domains, drawn down as its task prescribes and cut to its label sets."""
     draw = TASKS[config.task].draw if config.task in TASKS else {}
 
     def load(name: str) -> Domain:
@@ -75,4 +80,19 @@ def load_problem(config: Config) -> Problem:
         train, test = draw[name]
         return replace(domain, train=domain.train.draw(train), test=domain.test.draw(test or len(domain.test)))
 
-    return Problem.of([load(name) for name in config.source], load(config.target))
+    names = [*config.source, config.target]
+    columns: tuple[Column, ...] = ()
+    if all(is_table(Path(name)) for name in names):
+        from lab.data.tables import table_domains
+
+        (*sources, target), columns = table_domains([Path(name) for name in names], config)
+    else:
+        *sources, target = map(load, names)
+    if config.labels:
+        whole = Problem.of(sources, target)
+        in_source, in_target = split_classes(whole.source.classes, config.labels)
+        sources, target = [keep_classes(whole.source, in_source)], keep_classes(whole.target, in_target)
+    problem = replace(Problem.of(sources, target, config.universal), columns=columns)
+    if not columns and not target.has_images:
+        check_units(problem.source.train.x, problem.target.train.x)
+    return problem

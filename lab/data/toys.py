@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from lab.config import Settings
-from lab.data.domain import Domain, Problem, Split
+from lab.data.domain import Domain, Split
+from lab.data.problem import Problem
 
 Shape = Literal["moons", "blobs", "circles", "spirals", "bars"]
 SAMPLES = 500  # in each of the training and the test split (section 4.1 of the paper)

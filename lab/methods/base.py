@@ -10,9 +10,9 @@ from torch.nn.functional import cross_entropy
 
 from lab import config as settings
 from lab.data.feeds import Draw, TrainingData
-from lab.errors import ConfigError
-from lab.methods import BUILT_IN, REGISTERED
+from lab.methods import register
 from lab.models.model import Model, Side
+from lab.models.rejection import Rule
 
 Losses = dict[str, Tensor]
 
@@ -39,18 +39,15 @@ class Method(nn.Module):
     uses_target: ClassVar[bool] = True  # if not, no target batches are drawn
     statistics: ClassVar[Side] = "target"  # the normalisation statistics for target inputs
     balanced: ClassVar[bool] = False  # source batches draw all classes equally often
+    rejects: ClassVar[bool] = False  # made for targets with new classes, so its runs are always universal
     oracle: ClassVar[bool] = False  # trains on the target's labels in place of the source's
 
     class Options(settings.Settings):
         """The method's own settings, which ``--set`` and the dashboard's forms pick up."""
 
     def __init_subclass__(cls) -> None:
-        if name := cls.__dict__.get("name"):
-            if name in BUILT_IN and not cls.__module__.startswith("lab.methods."):
-                raise ConfigError(f"'{name}' is a built-in method. Give yours another name.")
-            if clash := set(cls.Options.model_fields) & set(settings.Config.model_fields):
-                raise ConfigError(f"The option '{clash.pop()}' of '{name}' is already a setting. Rename it.")
-            REGISTERED[name] = cls
+        if vars(cls).get("name"):
+            register(cls)
 
     def __init__(self, model: Model, config: settings.Config, data: TrainingData, mixed: bool = False) -> None:
         super().__init__()
@@ -79,6 +76,10 @@ class Method(nn.Module):
         self.descend(torch.stack(list(losses.values())).sum(), *self.optimizers)
         return losses
 
+    def rule(self) -> Rule:
+        """When a universal run answers "unknown". It is called with the model set to evaluate the target."""
+        return Rule("entropy", -self.config.entropy_threshold)
+
     def classification(self, batch: Batch, dropout: bool = True) -> Tensor:
         """Cross-entropy on the source batch (eq. 16)."""
         return cross_entropy(self.model(batch.source, dropout), batch.labels)
@@ -104,6 +105,7 @@ class Method(nn.Module):
         ]
         groups = [group for group in groups if group["params"]]
         fused = self.device.type in ("cpu", "cuda")
-        if config.optimizer == "sgd":
-            return torch.optim.SGD(groups, config.lr, 0.9, weight_decay=config.weight_decay, fused=fused)
-        return torch.optim.Adam(groups, config.lr, weight_decay=config.weight_decay, fused=fused)
+        if config.optimizer == "adam":
+            return torch.optim.Adam(groups, config.lr, weight_decay=config.weight_decay, fused=fused)
+        nesterov = config.optimizer == "nesterov"
+        return torch.optim.SGD(groups, config.lr, 0.9, weight_decay=config.weight_decay, nesterov=nesterov, fused=fused)

@@ -1,21 +1,26 @@
 """Dropout that is switched by an argument, and that runs M stochastic passes as one batch."""
 
 import math
+from contextvars import ContextVar
 
 import torch
 from torch import Tensor, nn
 
+_INSIDE_BLOCK: ContextVar["Masks | None"] = ContextVar("masks", default=None)
+
 
 class Dropout(nn.Module):
-    """Marks where units (or, in a feature map, whole channels) are dropped. ``Masks`` does the dropping."""
+    """Marks where units are dropped: in a feature map whole channels, unless ``elementwise``."""
 
-    def __init__(self, rate: float) -> None:
+    def __init__(self, rate: float, elementwise: bool = False) -> None:
         super().__init__()
-        self.rate = rate
+        self.rate, self.elementwise = rate, elementwise
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Dropout off: pass ``x`` through."""
-        return x
+    def forward(self, x: Tensor, masks: "Masks | None" = None) -> Tensor:
+        """Apply ``masks``. Without any, dropout is off."""
+        if not (masks := masks or _INSIDE_BLOCK.get()) or not self.rate:
+            return x
+        return masks(self.rate, x.flatten(1)).unflatten(1, x.shape[1:]) if self.elementwise else masks(self.rate, x)
 
     def extra_repr(self) -> str:
         """Show the rate when the network is printed."""
@@ -47,6 +52,10 @@ class Masks:
             keep = torch.rand(shape, device=x.device).ge_(rate)
         return keep.to(x.dtype).div_(1 - rate)
 
+    def by_pass(self, x: Tensor) -> Tensor:
+        """The output of this trip as (passes, B, ...)."""
+        return x.unflatten(0, (self.passes, -1)) if self.stacked else x.expand(self.passes, *x.shape)
+
     def __call__(self, rate: float, x: Tensor) -> Tensor:
         """Drop units of ``x``: (B, ...) at the first layer and (passes·B, ...) after it."""
         units_last = x.movedim(1, -1).unflatten(0, (self.passes if self.stacked else 1, -1))
@@ -56,6 +65,25 @@ class Masks:
         return (units_last * mask).flatten(0, 1).movedim(-1, 1)
 
 
+class Block(nn.Module):
+    """A module with dropout somewhere inside. Its paths may branch, so the passes are stacked before it."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, x: Tensor, masks: Masks | None = None) -> Tensor:
+        """Run the module, with ``masks`` at each of its dropout layers."""
+        if masks is None:
+            return self.module(x)  # type: ignore[no-any-return]
+        x, masks.stacked = masks.by_pass(x).flatten(0, 1), True
+        token = _INSIDE_BLOCK.set(masks)
+        try:
+            return self.module(x)  # type: ignore[no-any-return]
+        finally:
+            _INSIDE_BLOCK.reset(token)
+
+
 class Stack(nn.Sequential):
     """Layers in order, with dropout off unless it is asked for."""
 
@@ -63,5 +91,5 @@ class Stack(nn.Sequential):
         """Run the layers. ``dropout=True`` is ordinary dropout; ``Masks`` may stack several passes."""
         masks = Masks() if dropout is True else dropout
         for layer in self:
-            x = masks(layer.rate, x) if masks and isinstance(layer, Dropout) and layer.rate else layer(x)
+            x = layer(x, masks) if masks and isinstance(layer, Dropout | Block) else layer(x)
         return x

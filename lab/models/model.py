@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from lab.models.dropout import Masks, Stack
+from lab.models.dropout import Block, Dropout, Masks, Stack
+from lab.models.rejection import Rule
 
 Side = Literal["source", "target", "joint"]  # joint: batches that hold both domains
 
@@ -24,6 +25,7 @@ class Model(nn.Module):
         super().__init__()
         self.F, self.C, self.width, self.classes = extractor, classifier, width, classes
         self.statistics: dict[str, dict[str, Tensor]] = {}
+        self.rule: Rule | None = None  # when to answer "unknown", in a universal run
 
     def forward(self, x: Tensor, dropout: bool = False) -> Tensor:
         """Logits, (B, K)."""
@@ -31,14 +33,13 @@ class Model(nn.Module):
 
     def sample(self, x: Tensor, passes: int, seed: int | None = None) -> Tensor:
         """Softmax scores of ``passes`` MC-dropout passes, (M, B, K). A ``seed`` fixes each pass's masks."""
-        return self.features_and_samples(x, passes, seed)[1]
-
-    def features_and_samples(self, x: Tensor, passes: int, seed: int | None = None) -> tuple[Tensor, Tensor]:
-        """As ``sample``, with F's output too: (B, width), or (M·B, width) if F has dropout."""
         masks = Masks(passes, seed)
-        features = self.F(x, masks)
-        scores = self.C(features, masks).float().softmax(dim=-1)
-        return features, scores.unflatten(0, (passes, -1)) if masks.stacked else scores.expand(passes, -1, -1)
+        return masks.by_pass(self.C(self.F(x, masks), masks).float().softmax(dim=-1))
+
+    @property
+    def drops_in_f(self) -> bool:
+        """Whether F has dropout, so that MC-dropout passes cannot share its output."""
+        return any(isinstance(layer, Block) or (isinstance(layer, Dropout) and layer.rate) for layer in self.F)
 
     def _norms(self) -> dict[str, _BatchNorm]:
         return {
@@ -74,16 +75,18 @@ class Model(nn.Module):
         return self.eval()
 
     def tensors(self) -> dict[str, Tensor]:
-        """The weights, and the statistics as ``statistics.<side>.<name>``, ready for safetensors."""
+        """The weights, the statistics as ``statistics.<side>.<name>`` and the rule, ready for safetensors."""
         tensors = {name: value for name, value in self.state_dict().items() if not self._is_running(name)}
         for side, values in self.statistics.items():
             tensors |= {f"statistics.{side}.{name}": value for name, value in values.items()}
+        tensors |= self.rule.stored() if self.rule else {}
         return {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
 
     def load_tensors(self, tensors: dict[str, Tensor]) -> None:
         """The reverse of ``tensors``."""
         own = self.state_dict()
         self.load_state_dict({name: value if self._is_running(name) else tensors[name] for name, value in own.items()})
+        self.rule = Rule.load(tensors, next(self.parameters()).device)
         self.statistics = {
             side: {name: tensors[f"statistics.{side}.{name}"] for name in self._running()}
             for side in get_args(Side)

@@ -1,13 +1,27 @@
 """The layers of F and C. ``docs/methods.md`` sets them beside the paper's."""
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from lab.config import Config, Network
+from lab.config import Config
+from lab.data.augment import blur_matrix
+from lab.errors import ConfigError
 from lab.models.dropout import Dropout, Stack
 from lab.models.model import Model
 
-SIDES: dict[Network, int] = {"conv28": 28, "conv32": 32, "conv40": 40}
+import os
+X = os.environ.get("X", "").split(",")
+
+
+class LocalContrast(nn.Module):
+    """Removes each pixel's local mean and divides by the local contrast, so that lighting matters less."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        """(B, C, H, H) to the same shape."""
+        kernel = blur_matrix(x.shape[-1], 0.12, x.device)
+        detail = x - 0.9 * (kernel @ x @ kernel.T)
+        contrast = (kernel @ detail.square().mean(dim=1, keepdim=True) @ kernel.T).sqrt()
+        return detail / (contrast + 0.1)
 
 
 def _dense(inputs: int, outputs: int) -> list[nn.Module]:
@@ -37,7 +51,7 @@ def _layers(config: Config, n: int) -> tuple[list[nn.Module], int, list[nn.Modul
             f = [*_dense(n, 15), *_dense(15, 15), d(), *_dense(15, 15)]
             return f, 15, [nn.Linear(15, 15), D(), nn.ReLU()], 15
         case "conv28":
-            f = [*_conv(n, 32, pad=False), d(), *_conv(32, 48, pad=False), nn.Flatten()]
+            f = [*[LocalContrast()] * ("lcn" in X), *_conv(n, 32, pad=False), d(), *_conv(32, 48, pad=False), nn.Flatten()]
             return f, 768, [D(), *_dense(768, 100), D(), *_dense(100, 100), D()], 100
         case "conv32":
             f = [*_conv(n, 64), d(), *_conv(64, 64), d(), *_conv(64, 128, pool=False), d()]
@@ -45,8 +59,15 @@ def _layers(config: Config, n: int) -> tuple[list[nn.Module], int, list[nn.Modul
         case "conv40":
             f = [*_conv(n, 96), d(), *_conv(96, 144, kernel=3), d(), *_conv(144, 256), d(), nn.Flatten()]
             return f, 6400, [*_dense(6400, 512), D()], 512
+        case "conv-deep":
+            f = [*[LocalContrast()] * ("nolcn" not in X), *_conv(n, 32, 3), *_conv(32, 48, 3), *_conv(48, 64, 3, pool=False), d(), *_conv(64, 96, 3)]
+            return [*f, nn.Flatten(), *_dense(1536, 256)], 256, [D()], 256
         case "bottleneck":
             return [d(), *_dense(n, 256)], 256, [D(), *_dense(256, 256), D()], 256
+        case "narrow-head":
+            return [d(), nn.Linear(n, 256)], 256, [D()], 256
+        case "custom":
+            raise ConfigError("This run has networks of your own. Pass them from Python, as networks=(F, C).")
         case "wide-head":
             front = [D()] if (config.backbone or "").startswith("resnet50") else []
             return [d()], n, [*front, *_dense(n, 1000), D(), *_dense(1000, 1000), D()], 1000

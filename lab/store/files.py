@@ -3,16 +3,20 @@
 import hashlib
 import json
 import os
+import re
 import uuid
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
 
-Arrays = dict[str, np.ndarray]
+Arrays = dict[str, "np.ndarray"]
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?$)\s*[=+\-@\t\r]")  # a plain signed number is left alone
 
 
 @contextmanager
@@ -46,6 +50,8 @@ def key_of(*parts: Any) -> str:
 
 def read_arrays(path: Path) -> Arrays | None:
     """The arrays cached at ``path``, or None if the entry is missing or damaged."""
+    import numpy as np
+
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             return dict(archive)
@@ -55,6 +61,8 @@ def read_arrays(path: Path) -> Arrays | None:
 
 def cached_arrays(path: Path, compute: Callable[[], Arrays]) -> Arrays:
     """Return the arrays cached at ``path``, computing them first if need be."""
+    import numpy as np
+
     arrays = read_arrays(path)
     if arrays is None:
         arrays = compute()
@@ -63,3 +71,15 @@ def cached_arrays(path: Path, compute: Callable[[], Arrays]) -> Arrays:
             with replacing(path) as temporary, temporary.open("wb") as file:
                 np.savez(file, **arrays)  # type: ignore[arg-type]
     return arrays
+
+
+def csv_text(frame: "pd.DataFrame", header: bool = True) -> str:
+    """``frame`` as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    frame = frame.rename(columns=inert)
+    for name in frame.select_dtypes(exclude=["number", "bool"]).columns:
+        frame[name] = frame[name].map(inert)
+    return str(frame.to_csv(index=False, header=header, float_format="%.6g", lineterminator="\n"))

@@ -2,50 +2,59 @@
 
 import errno
 import time
-from collections.abc import Sequence
+import warnings
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from lab.data.domain import Problem
-from lab.errors import LabError, RunError
+from lab.data.problem import Problem
+from lab.errors import DataWarning, LabError, RunError
 from lab.methods.base import Method
 from lab.training import loop
 from lab.training.device import choose_device
 from lab.training.progress import Reporter, StopRequestedError
-from lab.training.resolve import Place, resolve
+from lab.training.resolve import resolve
 from lab.training.run import Run, load_run
-from lab.training.setup import problem_for
+from lab.training.setup import Networks, problem_for
 
 
 def train(
     task: str | None = None,
     *,
-    source: Place | Sequence[Place] | None = None,
-    target: Place | None = None,
+    source: Any = None,
+    target: Any = None,
     method: str | type[Method] | None = None,
     recipe: str = "quick",
     seed: int = 0,
     device: str = "auto",
-    out: Place | None = None,
+    out: str | Path | None = None,
+    networks: Networks | None = None,
     progress: bool = True,
     **settings: Any,
 ) -> Run:
     """Train on a named ``task``, or from ``source`` to ``target``, and return the finished run.
 
+    A source or target is a domain's name, a path, an array, a data frame, or a pair ``(inputs, labels)``; a list
+    of sources is combined. ``networks`` are your own modules for F and C, which are copied and left unchanged.
     ``settings`` override the recipe, as in ``lr=1e-3, passes=20``; ``docs/settings.md`` lists them. The run is
     stored at ``out``, which must not exist yet, or in the home folder.
     """
     began = time.monotonic()
+    settings |= {"network": "custom"} if networks else {}
     config = resolve(task, source=source, target=target, method=method, recipe=recipe, seed=seed, device=device, **settings)
     choose_device(config.device)
     problem = problem_for(config)  # a fault in the request or the data leaves no folder behind
-    return _complete(Run.create(config, out), progress, began, problem)
+    for note in problem.notes:
+        warnings.warn(note, DataWarning, stacklevel=2)
+    run = Run.create(config, out)
+    run.networks = networks
+    return _complete(run, progress, began, problem)
 
 
-def resume(run: Run | Place, progress: bool = True) -> Run:
+def resume(run: Run | str | Path, progress: bool = True) -> Run:
     """Continue a run from its last checkpoint. On a CPU it ends with the weights of an unbroken run."""
-    return _complete(load_run(run.path if isinstance(run, Run) else run), progress, time.monotonic())
+    return _complete(load_run(run.path, run.networks) if isinstance(run, Run) else load_run(run), progress, time.monotonic())
 
 
 def _complete(run: Run, progress: bool, began: float, problem: Problem | None = None) -> Run:

@@ -6,22 +6,28 @@ from typing import Any
 
 import torch
 
-from lab.data.domain import Problem
+from lab.data.problem import Problem
 from lab.errors import DivergedError, RunError
 from lab.methods import find_method
 from lab.methods.base import Method
 from lab.models.model import Side
 from lab.models.statistics import estimate_statistics, source_side
-from lab.store.folder import RunFolder, Stage
+from lab.store.folder import Stage
 from lab.training.checkpoint import Checkpoint, Position, read_tensors, save_checkpoint, write_tensors
-from lab.training.device import choose_device, choose_dtype, environment, isolated, reseed
+from lab.training.device import choose_device, environment, isolated, reseed
 from lab.training.evaluate import evaluate
 from lab.training.phases import Phase, phases_of
 from lab.training.progress import PRETRAIN_STEP_COST, Reporter, StopRequestedError
+from lab.training.run import Run
 from lab.training.setup import Pipeline, make_feeds, with_lengths
 
+_SCORES = (
+    *("source_accuracy", "target_accuracy", "uncertainty", "rejected"),
+    *("h_score", "shared_accuracy", "unknown_accuracy", "mean_class_accuracy", "auroc"),
+)
 
-def train(run: RunFolder, problem: Problem, reporter: Reporter, began: float) -> None:
+
+def train(run: Run, problem: Problem, reporter: Reporter, began: float) -> None:
     """Take ``run`` from wherever it stands to its end. ``began`` is when the work started, on the monotonic clock."""
     device = choose_device(run.config.device)
     with isolated(device, run.setup.get("environment", {}).get("threads")):
@@ -30,12 +36,12 @@ def train(run: RunFolder, problem: Problem, reporter: Reporter, began: float) ->
 
 class _Training:
     def __init__(
-        self, run: RunFolder, problem: Problem, device: torch.device, reporter: Reporter, began: float
+        self, run: Run, problem: Problem, device: torch.device, reporter: Reporter, began: float
     ) -> None:
         self.run, self.reporter, self.began = run, reporter, began
         self.config = config = with_lengths(run.config, problem)
         self.kind = find_method(config.method)
-        self.pipeline = Pipeline.choose(config, problem, device, choose_dtype(config, device))
+        self.pipeline = Pipeline.choose(config, problem, device, run.networks)
         self._record_setup(problem)
         self.data, self.test = make_feeds(problem, self.pipeline, reporter.features)
         reseed(config.seed, 0)
@@ -52,6 +58,8 @@ class _Training:
             "data": {"source": problem.source.manifest(), "target": problem.target.manifest()},
             "statistics": self.kind.statistics,
             "oracle": self.kind.oracle,
+            "commonness": problem.commonness,
+            "notes": problem.notes,
             "environment": environment(pipeline.device, pipeline.dtype),
         }
         if not (stored := self.run.setup):
@@ -62,22 +70,20 @@ class _Training:
     def complete(self) -> None:
         checkpoint = Checkpoint(self.run.checkpoint) if self.run.checkpoint.exists() else None
         if not self.run.weights("before").exists():
-            self._train(self.pretrain, checkpoint, side="source")
-            self._finish_stage("before", self.pretrain, "source")
+            self._train(self.pretrain, checkpoint, "source", "before")
         else:  # pre-training is done: by this run, or by one that shared it
             self.model.load_tensors(read_tensors(self.run.weights("before"), "Start a new run.")[0])
             if not checkpoint or checkpoint.position.phase != "adapt":
                 rows = [row for row in self.run.rows() if row["phase"] == "pretrain"]
                 self._rewind(Position(step=self.pretrain.end, rows=len(rows), seconds=rows[-1]["seconds"]))
-        self._train(self.adapt, checkpoint, side=self.kind.statistics)
-        self._finish_stage("after", self.adapt, self.kind.statistics)
+        self._train(self.adapt, checkpoint, self.kind.statistics, "after")
         self.run.finish(self._summary())
 
-    def _train(self, phase: Phase, checkpoint: Checkpoint | None, side: Side) -> None:
+    def _train(self, phase: Phase, checkpoint: Checkpoint | None, side: Side, stage: Stage) -> None:
         fresh = not checkpoint or checkpoint.position.phase != phase.name
         if fresh and phase is self.adapt:
             self.position.phase = phase.name
-            self._evaluate(phase, "target", full=True, label="adabn")  # what target statistics alone would give
+            self._evaluate("adabn", "target", True)  # what target statistics alone would give
         method = phase.begin(self.model, self.data, self.config, self.pipeline.mixed)
         if checkpoint and not fresh:
             checkpoint.restore(method)
@@ -94,7 +100,7 @@ class _Training:
             if position.step < phase.end and phase.evaluates_at(position.step):
                 self._check_finite()
                 estimate_statistics(self.model, self.data, (source_side(side), side), full=False)
-                self._evaluate(phase, side, full=False)
+                self._evaluate(phase.name, side, False, method)
             if time.monotonic() - saved >= self.config.checkpoint_seconds:
                 self._checkpoint(method)
                 saved = time.monotonic()
@@ -105,20 +111,21 @@ class _Training:
                     self._checkpoint(method)
                     raise StopRequestedError
         self._report(phase)
-
-    def _finish_stage(self, stage: Stage, phase: Phase, side: Side) -> None:
         self._check_finite(weights=True)
         estimate_statistics(self.model, self.data, ("source", "target", side))
-        self._evaluate(phase, side, full=True)
+        self._evaluate(phase.name, side, True, method)
         write_tensors(self.run.weights(stage), self.model.tensors())
 
-    def _evaluate(self, phase: Phase, side: Side, full: bool, label: str | None = None) -> None:
+    def _evaluate(self, phase: str, side: Side, full: bool, method: Method | None = None) -> None:
+        if method and self.config.universal:
+            self.model.use(side)
+            self.model.rule = method.rule()
         position = self.position
         losses = {f"loss_{name}": total.item() / position.summed_steps for name, total in position.sums.items()}
         scores = evaluate(self.model, self.test, self.config, side, full)
         if not math.isfinite(scores["uncertainty"]):
             raise self._diverged("The network's output")
-        self.run.append({"step": position.step, "phase": label or phase.name, "seconds": self._seconds()} | losses | scores)
+        self.run.append({"step": position.step, "phase": phase, "seconds": self._seconds()} | losses | scores)
         position.rows += 1
         position.summed_steps, position.sums = 0, {}
 
@@ -155,9 +162,11 @@ class _Training:
         before, adabn, after = last["pretrain"], last["adabn"], last["adapt"]
         summary = {key: getattr(self.config, key) for key in ("task", "method", "recipe", "seed", "metric")}
         summary |= {"oracle": self.kind.oracle, "steps": self.adapt.end, "seconds": self._seconds()}
-        for key in ("source_accuracy", "target_accuracy", "uncertainty"):
+        for key in _SCORES:
             if key in after:
                 summary |= {key: after[key], f"{key}_before": before[key]}
+        if self.config.universal and self.run.setup["commonness"] is not None:
+            summary["commonness"] = self.run.setup["commonness"]
         if "target_accuracy" in adabn:
             summary["target_accuracy_adabn"] = adabn["target_accuracy"]
         return summary

@@ -39,6 +39,7 @@ class Phase:
     def begin(self, model: Model, data: TrainingData, config: Config, mixed: bool) -> Method:
         """Make the phase's method. What follows depends on the weights and the seed, and on nothing earlier."""
         reseed(config.seed, self.number)
+        config = config.model_copy(update={"labels": None})  # a method is never told the split
         return find_method(self.method)(model, config, data, mixed)
 
     def run(self, method: Method, step: int) -> Iterator[tuple[int, Losses]]:
@@ -68,6 +69,8 @@ class Phase:
 def _rate(schedule: str, done: int, steps: int) -> float:
     if schedule == "constant":
         return 1.0
+    if schedule == "inverse":  # UAN's
+        return float((1 + done / 1000) ** -0.75)
     return min(1.0, (done + 1) / (WARM_UP * steps)) * (1 + math.cos(math.pi * done / steps)) / 2
 
 

@@ -1,39 +1,60 @@
-"""Predictions on new inputs."""
+"""Predictions on new inputs, a chunk at a time."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from lab.data.domain import Split
+from lab.data.domain import UNKNOWN, Split
+from lab.data.images import is_readable
 from lab.data.inputs import read_inputs
+from lab.errors import DataError, DataWarning
+from lab.store.files import csv_text, replacing
 from lab.store.folder import Stage
 from lab.training.evaluate import infer
 
 if TYPE_CHECKING:
     from lab.training.run import Run
 
-CHUNK = 4096
-
 
 def prediction_chunks(run: "Run", inputs: Any, stage: Stage = "after") -> Iterator[pd.DataFrame]:
-    """Predictions for ``inputs``, a few thousand at a time."""
-    model, classes = run.model(stage), np.array(run.classes, dtype=object)
-    names, items = read_inputs(inputs, run.preprocessing)
-    for start in range(0, len(items), CHUNK):
-        feed = run.pipeline.feed(Split(items[start : start + CHUNK]))
-        outputs = infer(model, feed.clean(), run.config.seed)
-        yield pd.DataFrame(
-            {
-                "input": names[start : start + CHUNK],
-                "prediction": classes[outputs.scores.argmax(axis=1)],
-                "confidence": outputs.scores.max(axis=1),
-                "uncertainty": outputs.uncertainty,
-            }
-        )
+    """Predictions for ``inputs``. An image that cannot be read is named in a warning, and gets an empty row."""
+    model, classes = run.model(stage), np.array([*run.classes, UNKNOWN], dtype=object)
+
+    def rows(split: Split, places: np.ndarray) -> pd.DataFrame:
+        outputs = infer(model, run.pipeline.feed(split.take(places)).clean(), run.config.seed)
+        values = {"prediction": classes[outputs.predictions], "confidence": outputs.scores.max(axis=1)}
+        return pd.DataFrame(values | {"uncertainty": outputs.uncertainty}, index=places)
+
+    for split in read_inputs(inputs, run.pipeline.form, run.config.id_column):
+        assert split.names is not None
+        try:
+            frame = rows(split, np.arange(len(split)))
+        except DataError:
+            readable = np.array([not isinstance(item, str) or is_readable(item) for item in split.x])
+            if not readable.any():
+                raise
+            failed = ", ".join(map(str, split.names[~readable]))
+            warnings.warn(f"Unreadable or too large, and given no prediction: {failed}.", DataWarning, stacklevel=2)
+            frame = rows(split, np.flatnonzero(readable)).reindex(range(len(split)))
+        frame.insert(0, "input", split.names)
+        yield frame
 
 
 def predict(run: "Run", inputs: Any, stage: Stage = "after") -> pd.DataFrame:
     """See ``Run.predict``."""
     return pd.concat(prediction_chunks(run, inputs, stage), ignore_index=True)
+
+
+def write_predictions(chunks: Iterable[pd.DataFrame], path: Path) -> int:
+    """Write ``chunks`` as one CSV file, which appears only when it is whole, and return the number of rows."""
+    count = 0
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        for chunk in chunks:
+            file.write(csv_text(chunk, header=not count))
+            count += len(chunk)
+    return count

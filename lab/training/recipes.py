@@ -1,20 +1,39 @@
 """Defaults. ``quick`` has one setting for each kind of data; ``paper`` has one for each published protocol."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from lab.config import SIDES
 from lab.data.domain import Kind
+from lab.data.tasks import TASKS
+from lab.errors import ConfigError, unknown
+
+# Pre-training and adapting steps, from the number of batches in the source and in the target.
+Lengths = Callable[[int, int], tuple[int, int]]
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Settings, the options of particular methods, and the lengths of the two phases."""
+    """Settings and the lengths of the two phases, and what differs for particular methods."""
 
     settings: dict[str, Any]
-    # Pre-training and adapting steps, from the number of batches in the source and in the target.
-    lengths: Callable[[int, int], tuple[int, int]]
-    options: dict[str, dict[str, Any]] = field(default_factory=dict)
+    lengths: Lengths
+    options: dict[str, Any] = field(default_factory=dict)
+    methods: dict[str, "Change"] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One method's departures from a recipe."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+    lengths: Lengths | None = None
+
+
+def _fixed(pretrain: int, adapt: int) -> Lengths:
+    return lambda source, target: (pretrain, adapt)
 
 
 def _between(low: int, steps: int, high: int) -> int:
@@ -22,26 +41,39 @@ def _between(low: int, steps: int, high: int) -> int:
 
 
 _MLP = {"network": "mlp", "dropout_c": 0.5, "batch_size": 128}
-_ON_VECTORS = {"network": "bottleneck", "lr": 1e-3, "schedule": "cosine", "evaluations": 6}
+_VECTORS = {"network": "bottleneck", "lr": 1e-3, "schedule": "cosine", "evaluations": 6}
+_SMALL_ADVERSARY = Change(options={"hidden": 128})
 
 QUICK: dict[Kind, Recipe] = {
     "points": Recipe(
         _MLP | {"dropout_f": 0.1, "lr": 2e-2, "schedule": "cosine", "evaluations": 6},
-        lambda source, target: (100, 200),
+        _fixed(100, 200),
+        methods={"uan": Change(options={"hidden": 32})},
     ),
-    "vectors": Recipe(_ON_VECTORS, lambda source, target: (200, 400)),
-    "photos": Recipe(_ON_VECTORS | {"backbone": "resnet50"}, lambda source, target: (200, 400)),
+    "table": Recipe(
+        _VECTORS,
+        lambda source, target: (_between(200, 5 * source, 5000), _between(400, 5 * target, 5000)),
+        methods={"uan": _SMALL_ADVERSARY},
+    ),
+    "photos": Recipe(
+        _VECTORS | {"backbone": "resnet50"},
+        lambda source, target: (_between(200, 4 * source, 5000), _between(400, 4 * target, 5000)),
+    ),
     "small-images": Recipe(
         {"network": "conv28", "augment": "affine", "standardise": True, "lr": 4e-3, "schedule": "cosine"},
         lambda source, target: (_between(300, 5 * source, 600), _between(600, 40 * target, 1500)),
+        methods={"uan": _SMALL_ADVERSARY},
     ),
 }
 
+# What has to follow when a user freezes or thaws a recipe's backbone.
+WHEN_FROZEN = {"augment": "none"}
+WHEN_THAWED = {"augment": "crop-flip", "backbone_lr_scale": 0.01, "batch_size": 32}
 
-def _small(network: str, resize: int) -> Recipe:
-    settings = {"network": network, "resize": resize, "augment": "crop", "dropout_f": 0.1, "evaluations": 50}
-    colour = "auto" if network == "conv28" else "colour"
-    return Recipe(settings | {"colour": colour}, lambda source, target: (max(2000, 10 * source), 50 * target))
+
+def _small(network: str, resize: int, colour: str) -> Recipe:
+    settings = {"network": network, "resize": resize, "colour": colour, "augment": "crop", "dropout_f": 0.1}
+    return Recipe(settings | {"evaluations": 50}, lambda source, target: (max(2000, 10 * source), 50 * target))
 
 
 _FINE_TUNE = {
@@ -54,22 +86,32 @@ _FINE_TUNE = {
     "evaluations": 20,
     "checkpoint_seconds": 120,
 }
+_UAN = {
+    "backbone": "resnet50",
+    "network": "narrow-head",
+    "dropout_c": 0.0,
+    "augment": "crop-flip",
+    "batch_size": 36,
+    "optimizer": "nesterov",
+    "lr": 1e-3,
+    "backbone_lr_scale": 0.1,
+    "schedule": "inverse",
+}
 
 PAPER: dict[str, Recipe] = {
-    "moons": Recipe(
-        _MLP | {"evaluations": 40},
-        lambda source, target: (2000, 2000),
-        {"muda": {"passes": 50}},
+    "moons": Recipe(_MLP | {"evaluations": 40}, _fixed(2000, 2000), methods={"muda": Change(options={"passes": 50})}),
+    "28px": _small("conv28", 32, "auto"),
+    "32px": _small("conv32", 36, "colour"),
+    "40px": _small("conv40", 44, "colour"),
+    "office31": Recipe(
+        _FINE_TUNE | {"backbone": "resnet50"},
+        _fixed(2000, 5000),
+        methods={"uan": Change(_UAN, lengths=_fixed(0, 20_000))},
     ),
-    "28px": _small("conv28", 32),
-    "32px": _small("conv32", 36),
-    "40px": _small("conv40", 44),
-    "office31": Recipe(_FINE_TUNE | {"backbone": "resnet50"}, lambda source, target: (2000, 5000)),
     "visda17": Recipe(
-        _FINE_TUNE
-        | {"backbone": "resnet101", "augment": "crop-flip", "optimizer": "sgd", "lr": 1e-4, "metric": "mean-class"},
+        _FINE_TUNE | {"backbone": "resnet101", "augment": "crop-flip", "optimizer": "sgd", "lr": 1e-4},
         lambda source, target: (source, 5 * target),
-        {"muda": {"class_balance": 0.01}},
+        methods={"muda": Change(options={"class_balance": 0.01}), "uan": Change(_UAN, lengths=_fixed(0, 30_000))},
     ),
     "minidomainnet": Recipe(
         _FINE_TUNE | {"backbone": "resnet18", "resize": 104, "image_size": 96},
@@ -78,4 +120,31 @@ PAPER: dict[str, Recipe] = {
 }
 
 # The protocol that ``paper`` means for data that is not one of the paper's tasks.
-NEAREST_PROTOCOL: dict[Kind, str] = {"points": "moons", "small-images": "32px", "photos": "office31"}
+_NEAREST: dict[Kind, str] = {"points": "moons", "small-images": "32px", "photos": "office31"}
+
+
+def recipe_kind(kinds: set[Kind], backbone: str | None, network: str | None) -> Kind:
+    """The kind of data whose recipe applies. Choosing a backbone or a small network settles it for any images."""
+    if not kinds <= {"small-images", "photos"}:
+        return max(kinds)
+    if backbone or ("photos" in kinds and network not in (*SIDES, "custom")):
+        return "photos"
+    return "small-images"
+
+
+def find_recipe(task: str | None, name: str, kind: Kind, method: str) -> Recipe:
+    """The recipe for a task or a kind of data, with ``method``'s changes made."""
+    if name == "quick":
+        recipe = QUICK[kind]
+    elif name != "paper":
+        raise unknown("recipe", name, ("quick", "paper"))
+    elif task and ("backbone" in PAPER[TASKS[task].protocol].settings) == (kind == "photos"):
+        recipe = PAPER[TASKS[task].protocol]
+    elif kind in _NEAREST:
+        recipe = PAPER[_NEAREST[kind]]
+    else:
+        raise ConfigError("The paper has no recipe for tables. Use the quick recipe.")
+    change = recipe.methods.get(method, Change())
+    return replace(
+        recipe, settings=recipe.settings | change.settings, options=change.options, lengths=change.lengths or recipe.lengths
+    )

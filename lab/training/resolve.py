@@ -1,119 +1,110 @@
 """From a request to a full config, and back."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lab.config import TUNABLE, Config
+from lab.config import SIDES, TUNABLE, Config
 from lab.data.catalogue import kind_of, locate
-from lab.data.domain import Kind
 from lab.data.tasks import TASKS, find_task
 from lab.errors import ConfigError, DataError, unknown
-from lab.methods import find_method
-from lab.training.recipes import NEAREST_PROTOCOL, PAPER, QUICK, Recipe
+from lab.methods import find_method, register
+from lab.training.recipes import WHEN_FROZEN, WHEN_THAWED, find_recipe, recipe_kind
 
 if TYPE_CHECKING:
     from lab.methods.base import Method
 
-Place = str | Path
 _ALIASES = {"M": "passes", "m": "passes"}
-_IMAGES = ("small-images", "photos")
+_IMAGES = {"small-images", "photos"}
 
 
-def find_recipe(task: str | None, recipe: str, kind: Kind, backbone: bool) -> Recipe:
-    """The recipe for a task, or for a kind of data. Any images that get a backbone are treated as photographs."""
-    if recipe not in ("quick", "paper"):
-        raise unknown("recipe", recipe, ("quick", "paper"))
-    if backbone and kind != "photos":
-        task, kind = None, "photos"
-    if recipe == "quick":
-        return QUICK[kind]
-    if task is None and kind not in NEAREST_PROTOCOL:
-        raise ConfigError(f"The paper has no recipe for {kind}. Use the quick recipe.")
-    return PAPER[TASKS[task].protocol if task else NEAREST_PROTOCOL[kind]]
-
-
-def _domains(task: str | None, source: Place | Sequence[Place] | None, target: Place | None) -> tuple[list[str], str]:
+def _domains(task: str | None, source: Any, target: Any) -> tuple[list[str], str]:
     if task is not None and source is None and target is None:
         found = find_task(task)
         return list(found.sources), found.target
-    sources = source if isinstance(source, list | tuple) else [source]
+    several = isinstance(source, list) or (isinstance(source, tuple) and all(isinstance(s, str | Path) for s in source))
+    sources = list(source) if several else [source]
     if task is not None or source is None or target is None or not sources:
         raise ConfigError("Give either a task, or both a source and a target. `uda-lab tasks` lists the tasks.")
-    return [locate(place) for place in sources], locate(target)  # type: ignore[arg-type]
+    return [locate(each, "source") for each in sources], locate(target, "target")
 
 
-def _check_network(config: Config, kind: Kind) -> None:
-    images, convolutional = kind in _IMAGES, config.network.startswith("conv")
-    if config.backbone and not images:
-        raise ConfigError("A backbone takes images, and this data is not images. Leave the backbone out.")
-    if convolutional != (images and not config.backbone):
-        remedy = "mlp, bottleneck or wide-head" if convolutional else "conv28, conv32 or conv40, or a backbone"
+def default_method(task: str | None, recipe: str, universal: bool) -> str:
+    """The method used when none is named: the paper's on its tasks, and the lab's own elsewhere."""
+    if universal:
+        return "sieve"
+    return "muda" if task or recipe == "paper" else "muda-plus"
+
+
+def _check_network(config: Config, images: bool) -> None:
+    convolutional = config.network in SIDES
+    if config.backbone and (not images or config.network == "custom"):
+        raise ConfigError("A backbone goes only with images, and with the lab's own networks. Leave it out.")
+    if config.network != "custom" and convolutional != (images and not config.backbone):
+        remedy = "mlp, bottleneck or wide-head" if convolutional else f"{', '.join(SIDES)}, or a backbone"
         raise ConfigError(f"network={config.network} does not suit this data. Choose {remedy}.")
     if config.backbone and config.frozen and config.augment != "none":
         raise ConfigError("A frozen backbone sees each image once, unaugmented. Set augment=none, or frozen=false.")
-    if convolutional and config.resize and config.resize < int(config.network[4:]):
+    if convolutional and config.resize and config.resize < SIDES[config.network]:
         raise ConfigError(f"resize={config.resize} is below the size that {config.network} takes. Raise it.")
     if not images and config.augment != "none":
         raise ConfigError("Only images can be augmented. Set augment=none.")
+    if config.backbone:
+        from lab.models.backbones import full_tag
+
+        full_tag(config.backbone)
+
+
+def _split_settings(method: "type[Method]", given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The validated config fields among ``given``, and the method's options."""
+    own = method.Options.model_fields
+    settings, options = {}, {}
+    for name, value in given.items():
+        if (key := _ALIASES.get(name, name)) in own:
+            options[key] = value
+        elif key in TUNABLE:
+            empty = Config.model_fields[key].default is None and isinstance(value, str) and value.lower() in ("", "none")
+            settings[key] = None if empty else value
+        else:
+            raise unknown(f"setting for {method.name}", key, (*own, *TUNABLE))
+    if settings.get("weights") not in (None, "random"):
+        settings["weights"] = str(Path(str(settings["weights"])).expanduser().resolve())
+    checked = Config.checked({"backbone": "any"} | settings)
+    return {key: getattr(checked, key) for key in settings}, options
 
 
 def resolve(
     task: str | None = None,
     *,
-    source: Place | Sequence[Place] | None = None,
-    target: Place | None = None,
+    source: Any = None,
+    target: Any = None,
     method: "str | type[Method] | None" = None,
     recipe: str = "quick",
     seed: int = 0,
     device: str = "auto",
-    **settings: Any,
+    **given: Any,
 ) -> Config:
-    """Check a request and fill in its recipe. ``settings`` are config fields and the method's own options."""
+    """Check a request and fill in its recipe. ``given`` holds config fields and the method's own options."""
     sources, target = _domains(task, source, target)
     kinds = {kind_of(domain) for domain in (*sources, target)}
-    if len(kinds) > 1 and not kinds <= set(_IMAGES):
+    if len(kinds) > 1 and not kinds <= _IMAGES:
         raise DataError(f"The source and the target hold different kinds of data: {' and '.join(sorted(kinds))}.")
-    kind = kinds.pop() if len(kinds) == 1 else "photos"
-    chosen = find_method(method or "muda") if method is None or isinstance(method, str) else method
-    if not chosen.__dict__.get("name"):
-        raise ConfigError(f"{chosen.__name__} needs a name of its own, such as name = 'my-method'.")
+    universal = bool(given.get("labels")) or Config.checked({"universal": given.get("universal", False)}).universal
+    method = method or default_method(task, recipe, universal)
+    chosen = find_method(method) if isinstance(method, str) else register(method)
+    settings, options = _split_settings(chosen, given)
 
-    own = chosen.Options.model_fields
-    settings = {_ALIASES.get(key, key): value for key, value in settings.items()}
-    for key, value in settings.items():
-        if key not in (*TUNABLE, *own):
-            raise unknown(f"setting for {chosen.name}", key, (*own, *TUNABLE))
-        field = own.get(key) or Config.model_fields[key]
-        if field.default is None and isinstance(value, str) and value.lower() in ("", "none"):
-            settings[key] = None
-    if settings.get("weights") not in (None, "random"):
-        settings["weights"] = str(Path(settings["weights"]).expanduser().resolve())
-
-    defaults = find_recipe(task, recipe, kind, bool(settings.get("backbone")) and kind in _IMAGES)
-    options = defaults.options.get(chosen.name, {}) | {key: settings.pop(key) for key in own if key in settings}
-    values = dict(defaults.settings)
-    if task and PAPER[TASKS[task].protocol].settings.get("metric"):
-        values["metric"] = PAPER[TASKS[task].protocol].settings["metric"]
-    if "frozen" in settings and values.get("backbone"):
-        values |= _switch_freezing(values, Config.checked({"frozen": settings["frozen"]}).frozen)
-    request = {"task": task, "source": sources, "target": target, "recipe": recipe, "seed": seed, "device": device}
-    options = chosen.Options.checked(options).model_dump(mode="json")
-    config = Config.checked(values | settings | request | {"method": chosen.name, "options": options})
-    _check_network(config, kind)
-    if config.backbone:
-        from lab.models.backbones import full_tag
-
-        full_tag(config.backbone)
+    kind = recipe_kind(kinds, settings.get("backbone"), settings.get("network"))
+    defaults = find_recipe(task, recipe, kind, chosen.name)
+    values = defaults.settings | ({"metric": TASKS[task].metric} if task else {})
+    if values.get("backbone") and settings.get("frozen", values.get("frozen", True)) != values.get("frozen", True):
+        values |= WHEN_FROZEN if settings["frozen"] else WHEN_THAWED
+    values |= settings | {"task": task, "source": sources, "target": target, "method": chosen.name}
+    values |= {"recipe": recipe, "seed": seed, "device": device, "universal": universal or chosen.rejects}
+    options = chosen.Options.checked(defaults.options | options).model_dump(mode="json")
+    config = Config.checked(values | {"options": options})
+    _check_network(config, kinds <= _IMAGES)
     return config
-
-
-def _switch_freezing(values: dict[str, Any], frozen: bool) -> dict[str, Any]:
-    """Defaults that must follow when a recipe's backbone is frozen or thawed."""
-    if frozen == values.get("frozen", True):
-        return {}
-    return {"augment": "none"} if frozen else {"augment": "crop-flip", "backbone_lr_scale": 0.01, "batch_size": 32}
 
 
 def request_of(config: Config) -> dict[str, Any]:
@@ -124,7 +115,7 @@ def request_of(config: Config) -> dict[str, Any]:
     request["method"] = config.method
     request |= {key: getattr(config, key) for key in ("recipe", "seed", "device") if _changed(config, key)}
     wanted = config.flat()
-    for keys in (("backbone",), ("frozen",), (*TUNABLE, *config.options)):  # the first two change other defaults
+    for keys in (("labels",), ("backbone",), ("network",), ("frozen",), (*TUNABLE, *config.options)):  # in the order in which they change each other's defaults
         defaults = resolve(**request).flat()
         request |= {key: wanted[key] for key in keys if wanted[key] != defaults[key]}
     return request
@@ -146,6 +137,6 @@ def as_command(request: dict[str, Any]) -> list[str]:
     for key, value in request.items():
         for item in value if isinstance(value, list) else [value]:
             text = item if isinstance(item, str) else "none" if item is None else json.dumps(item)
-            flag = key in ("source", "target", "method", "recipe", "seed", "device", "backbone")
+            flag = key in ("source", "target", "method", "recipe", "seed", "device", "backbone", "labels")
             words += [text] if key == "task" else [f"--{key}", text] if flag else ["--set", f"{key}={text}"]
     return words

@@ -13,16 +13,18 @@ from lab.store.paths import runs_root
 if TYPE_CHECKING:
     import pandas as pd
 
-    from lab.data.domain import Problem
+    from lab.data.problem import Problem
     from lab.models.model import Model, Side
-    from lab.training.setup import Pipeline
+    from lab.training.setup import Networks, Pipeline
 
 
 class Run(RunFolder):
     """One training run. ``summary`` is its result and ``metrics`` its learning curve."""
 
+    networks: "Networks | None" = None  # the user's own F and C: their weights are stored, but never their code
+
     def predict(self, inputs: Any, stage: Stage = "after") -> "pd.DataFrame":
-        """Classify target inputs: an array or tensor, Pillow images, paths, or a folder.
+        """Classify target inputs: an array, a tensor, a data frame, Pillow images, or any path that training takes.
 
         Returns the columns ``input``, ``prediction``, ``confidence`` (the top softmax score with dropout off) and
         ``uncertainty`` (eq. 15, over masks fixed by the run's seed).
@@ -40,15 +42,13 @@ class Run(RunFolder):
 
     def model(self, stage: Stage = "after", domain: "Side" = "target") -> "Model":
         """A fresh copy of the model from ``before`` or ``after`` adaptation, set to evaluate ``domain``."""
-        import copy
-
         from lab.training.checkpoint import read_tensors
         from lab.training.device import isolated
 
         if not self.weights(stage).exists():
             raise RunError(f"'{self.name}' has not finished. Continue it with: uda-lab resume {self.path}")
         with isolated(self.pipeline.device):
-            model = copy.deepcopy(self.pipeline.model(len(self.classes)))
+            model = self.pipeline.model(len(self.classes))
         model.load_tensors(read_tensors(self.weights(stage), "Restore it from a copy, or train again.")[0])
         return model.use(self.statistics_for(stage, domain))
 
@@ -66,7 +66,8 @@ class Run(RunFolder):
         if backbone and config.frozen and backbone.digest != setup["backbone"]["weights"]:
             raise RunError(f"The weights of {backbone.tag} are not those that '{self.name}' was trained on.")
         device = choose_device("cpu" if config.device == "cpu" else "auto")
-        return Pipeline(config, self.preprocessing, device, getattr(torch, setup["environment"]["precision"]), backbone)
+        dtype = getattr(torch, setup["environment"]["precision"])
+        return Pipeline(config, self.preprocessing, device, dtype, backbone, self.networks)
 
     @cached_property
     def problem(self) -> "Problem":
@@ -80,10 +81,15 @@ class Run(RunFolder):
         return problem
 
 
-def load_run(path: str | Path) -> Run:
-    """Open the run at ``path``, or the one of that folder name in the home folder."""
+def load_run(path: str | Path, networks: "Networks | None" = None) -> Run:
+    """Open the run at ``path``, or the one of that folder name in the home folder.
+
+    A run that was trained on ``networks`` of your own needs modules of the same shape in order to predict.
+    """
     at_home = runs_root() / path
-    return Run(at_home if not Path(path).exists() and at_home.exists() else path)
+    run = Run(at_home if not Path(path).exists() and at_home.exists() else path)
+    run.networks = networks
+    return run
 
 
 def list_runs() -> list[Run]:

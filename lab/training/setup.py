@@ -1,24 +1,32 @@
 """From a config and a problem to feeds on the device and a network to suit them."""
 
+import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
+from torch import nn
 
-from lab.config import Config, Preprocessing
-from lab.data.domain import Problem, Split
+from lab.config import SIDES, Config, Preprocessing
+from lab.data.domain import Split
+from lab.data.problem import Problem
 from lab.data.feeds import Feed, TrainingData
+from lab.data.images import open_image
 from lab.data.tasks import load_problem
 from lab.errors import DataError
 from lab.methods import find_method
 from lab.models.backbones import Backbone, load_backbone
+from lab.models.custom import custom_model
 from lab.models.features import Encoder
 from lab.models.model import Model
-from lab.models.networks import SIDES, build_model
-from lab.training.resolve import find_recipe
+from lab.models.networks import build_model
+from lab.training.device import choose_dtype
+from lab.training.recipes import find_recipe, recipe_kind
 
 Tick = Callable[[int, int], None]
+Networks = tuple[nn.Module, nn.Module]  # a user's own F and C
 
 
 @dataclass(frozen=True)
@@ -30,30 +38,21 @@ class Pipeline:
     device: torch.device
     dtype: torch.dtype
     backbone: Backbone | None = None
+    networks: Networks | None = None
 
     @classmethod
-    def choose(cls, config: Config, problem: Problem, device: torch.device, dtype: torch.dtype) -> "Pipeline":
+    def choose(
+        cls, config: Config, problem: Problem, device: torch.device, networks: Networks | None = None
+    ) -> "Pipeline":
         """The pipeline for a new run."""
-        if config.backbone:
-            backbone = load_backbone(config)
-            return cls(config, backbone.form, device, dtype, backbone)
-        if config.network not in SIDES:
-            return cls(config, Preprocessing(features=problem.source.train.x.shape[1]), device, dtype)
-        grey = config.colour == "grey" or (config.colour == "auto" and (problem.source.grey or problem.target.grey))
-        size = SIDES[config.network]
-        form = Preprocessing(
-            channels=1 if grey else 3, size=size, resize=config.resize or size, standardise=config.standardise
-        )
-        return cls(config, form, device, dtype)
+        backbone = load_backbone(config) if config.backbone else None
+        form = backbone.form if backbone else _form_for(config, problem)
+        return cls(config, form, device, choose_dtype(config, device), backbone, networks)
 
-    def __post_init__(self) -> None:
-        frozen = self.backbone if self.config.frozen else None
-        object.__setattr__(self, "_encoder", frozen and Encoder(frozen, self.device, self.dtype))
-
-    @property
+    @cached_property
     def encoder(self) -> Encoder | None:
         """The frozen backbone, if there is one."""
-        return self._encoder  # type: ignore[attr-defined, no-any-return]
+        return Encoder(self.backbone, self.device, self.dtype) if self.backbone and self.config.frozen else None
 
     @property
     def mixed(self) -> bool:
@@ -70,9 +69,23 @@ class Pipeline:
 
     def model(self, classes: int) -> Model:
         """A new model on the device."""
-        inputs = self.backbone.width if self.backbone else self.form.features or self.form.channels
-        tuned = self.backbone.network if self.backbone and not self.encoder else None
+        form = self.form
+        if self.networks:
+            example = torch.zeros((2, form.features) if form.features else (2, form.channels, form.size, form.size))
+            return custom_model(self.networks, example, classes, self.config.dropout_c).to(self.device)
+        inputs = self.backbone.width if self.backbone else form.features or form.channels
+        tuned = copy.deepcopy(self.backbone.network) if self.backbone and not self.encoder else None
         return build_model(self.config, inputs, classes, tuned).to(self.device)
+
+
+def _form_for(config: Config, problem: Problem) -> Preprocessing:
+    source, target = problem.source, problem.target
+    if not source.has_images:
+        return Preprocessing(features=source.train.x.shape[1], columns=problem.columns)
+    grey = config.colour == "grey" or (config.colour == "auto" and (source.grey or target.grey))
+    size = SIDES.get(config.network) or config.image_size or min(224, *open_image(source.train.x[0]).size)
+    resize = max(size, config.resize or 0)
+    return Preprocessing(channels=1 if grey else 3, size=size, resize=resize, standardise=config.standardise)
 
 
 @dataclass(frozen=True)
@@ -104,13 +117,15 @@ def problem_for(config: Config, oracle: bool | None = None) -> Problem:
         return problem
     if problem.target.train.y is None or problem.target.test.y is None:
         raise DataError(f"{config.method} is an oracle that needs target labels, and {config.target} has none.")
-    return Problem(problem.target.held_out(), problem.target.held_out())
+    if problem.private:
+        raise DataError(f"{config.method} cannot learn classes that the source lacks. Leave out --labels and --universal.")
+    return replace(problem, source=problem.target.held_out(), target=problem.target.held_out())
 
 
 def with_lengths(config: Config, problem: Problem) -> Config:
     """Fill in the step counts that were left to the recipe."""
-    kind = problem.target.kind if config.backbone or config.network not in SIDES else "small-images"
-    recipe = find_recipe(config.task, config.recipe, kind, bool(config.backbone))
+    kind = recipe_kind({problem.source.kind, problem.target.kind}, config.backbone, config.network)
+    recipe = find_recipe(config.task, config.recipe, kind, config.method)
     batches = (max(1, len(domain.train) // config.batch_size) for domain in (problem.source, problem.target))
     lengths = zip(("pretrain_steps", "adapt_steps"), recipe.lengths(*batches), strict=True)
     return config.model_copy(update={key: steps for key, steps in lengths if getattr(config, key) is None})

@@ -1,0 +1,69 @@
+"""Arrays as a domain: an ``.npz`` file with ``x_train`` and, optionally, ``y_train``, ``x_test`` and ``y_test``."""
+
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from lab.data.domain import SMALL_SIDE, Domain, Kind, Split, encode_labels
+from lab.data.images import as_pixels
+from lab.errors import DataError
+
+BYTE_LIMIT = 16 * 2**30
+
+
+def as_vectors(array: np.ndarray, name: str) -> np.ndarray:
+    """Return (N, D) numbers as float32."""
+    if not np.isfinite(vectors := array.astype(np.float32)).all():
+        raise DataError(f"{name} holds values that are not finite. Fill them in, or give a table, which may have gaps.")
+    return vectors
+
+
+def _label_names(labels: np.ndarray, count: int, name: str) -> np.ndarray:
+    if labels.shape not in ((count,), (count, 1)):
+        raise DataError(f"{name} has shape {labels.shape}, but there are {count} inputs. Give one label each.")
+    if labels.dtype.kind == "f":
+        if not (np.isfinite(labels) & (labels == np.round(labels))).all():
+            raise DataError(f"{name} holds numbers that are not whole. Give class numbers or class names.")
+        labels = labels.astype(np.int64)
+    return labels.reshape(-1).astype(str)
+
+
+def _read(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > BYTE_LIMIT:
+                raise DataError(f"{path} holds more than {BYTE_LIMIT // 2**30} GiB. Give image files, which stream.")
+        with np.load(path, allow_pickle=False) as arrays:
+            return {key.lower(): arrays[key] for key in arrays.files}
+    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise DataError(f"Cannot read {path} ({error}). Save plain arrays with numpy.savez.") from None
+
+
+def array_domain(path: Path) -> Domain:
+    """Read images or vectors. Without ``x_test``, the training inputs are tested too."""
+    arrays = _read(path)
+    endings = [ending for ending in ("_train", "_test") if f"x{ending}" in arrays] or [""]
+    if f"x{endings[0]}" not in arrays:
+        raise DataError(f"{path} holds {', '.join(arrays) or 'nothing'}. It needs x_train, and y_train as labels.")
+    inputs, names = [], []
+    for ending in endings:
+        x, y, where = arrays[f"x{ending}"], arrays.get(f"y{ending}"), f"{ending} in {path}"
+        if x.dtype.kind not in "buif":
+            raise DataError(f"x{where} does not hold numbers.")
+        inputs.append(as_vectors(x, f"x{where}") if x.ndim == 2 else as_pixels(x, f"x{where}"))
+        names.append(None if y is None else _label_names(y, len(x), f"y{where}"))
+    if inputs[0].ndim != inputs[-1].ndim or (inputs[0].ndim == 2 and inputs[0].shape[1] != inputs[-1].shape[1]):
+        raise DataError(f"x_train and x_test in {path} differ in form: {inputs[0].shape} and {inputs[-1].shape}.")
+
+    classes, labels = encode_labels(np.concatenate([np.array([], str), *(n for n in names if n is not None)]))
+    ends = (labels[: len(inputs[0])], labels[len(labels) - len(inputs[-1]) :])
+    splits = [Split(x, None if given is None else y) for x, given, y in zip(inputs, names, ends, strict=False)]
+    first, *rest = inputs[0].shape[1:]
+    kind: Kind
+    if rest:
+        kind = "small-images" if min(first, rest[0]) <= SMALL_SIDE else "photos"
+    else:
+        kind = "points" if first == 2 else "table"
+    return Domain(path.stem, kind, classes, splits[0], splits[-1], grey=rest[-1:] == [1])

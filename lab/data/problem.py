@@ -1,0 +1,115 @@
+"""A labelled source and a target, checked against each other."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lab.config import Column
+from lab.data.domain import UNKNOWN, Domain, Split, as_objects, sorted_names
+from lab.errors import DataError
+
+SCALE_LIMIT = 30  # a larger ratio between the domains' typical magnitudes is taken for a change of units
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Both domains' labels index the source's classes. In a universal problem, label K is any other class."""
+
+    source: Domain
+    target: Domain
+    private: tuple[str, ...] = ()  # the target's classes that the source lacks
+    columns: tuple[Column, ...] = ()  # how tables became vectors
+
+    @classmethod
+    def of(cls, sources: Sequence[Domain], target: Domain, universal: bool = False) -> "Problem":
+        """Combine ``sources`` into one, and check that ``target`` goes with them."""
+        for domain in (*sources, target):
+            if len(domain.train) < 2 or len(domain.test) < 1:
+                raise DataError(f"{domain.name} has too few samples: it needs two to train on and one to test.")
+            if _form(domain) != _form(target):
+                raise DataError(f"{domain.name} holds {_form(domain)}, but {target.name} holds {_form(target)}.")
+        for source in sources:
+            if source.train.y is None or source.test.y is None:
+                why = " ".join(source.notes)
+                raise DataError(f"The source {source.name} has no labels. Give it class folders or labels. {why}")
+        spelling = {_key(name): name for source in reversed(sources) for name in reversed(source.classes)}
+        classes = sorted_names(spelling.values())
+        if len(classes) < 2:
+            raise DataError(f"The source has only the class '{classes[0]}'. A classifier needs at least two.")
+        if universal and UNKNOWN in spelling:
+            raise DataError(f"A universal run answers '{UNKNOWN}', so no source class can have that name. Rename it.")
+
+        private = tuple(name for name in target.classes if _key(name) not in spelling)
+        if target.folders and len(private) == len(target.classes):
+            note = "No folder of the target is named after a source class, so it is read as unlabelled."
+            target, private = replace(target.unlabelled(), notes=(*target.notes, note)), ()
+        if private and not universal:
+            raise DataError(
+                f"The target {target.name} has classes that the source lacks: {', '.join(private[:8])}. Classes "
+                f"match by name, and the source's begin {', '.join(classes[:8])}. Rename them, or use --universal."
+            )
+        source = _combined([_relabelled(source, classes) for source in sources])
+        return cls(source, _relabelled(target, classes), private)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the readers left out or assumed."""
+        return list(dict.fromkeys([*self.source.notes, *self.target.notes]))
+
+    @property
+    def commonness(self) -> float | None:
+        """ξ: the shared classes over all classes of either domain. None without target labels."""
+        if self.target.test.y is None:
+            return None
+        shared = np.sum(np.unique(self.target.test.y) < len(self.source.classes))
+        return float(shared / (len(self.source.classes) + len(self.private)))
+
+
+def check_units(source: np.ndarray, target: np.ndarray) -> None:
+    """Refuse (N, D) numbers whose sizes differ as 0–255 does from 0–1. Missing values may be NaN."""
+    sizes = np.array([np.nan_to_num(np.abs(x[:5000])).mean(axis=0) for x in (source, target)])
+    sizes = sizes[:, (sizes > 0).all(axis=0)]
+    if sizes.size and not 1 / SCALE_LIMIT < (ratio := float(np.median(sizes[0] / sizes[1]))) < SCALE_LIMIT:
+        larger = "source" if ratio > 1 else "target"
+        raise DataError(
+            f"The {larger}'s numbers are about {max(ratio, 1 / ratio):.0f} times as large as the other domain's, "
+            "as if they were in different units (such as 0–255 and 0–1). Bring both to the same scale."
+        )
+
+
+def _key(name: str) -> str:
+    """Letter case, padding, leading zeros and macOS's decomposed accents do not make another class."""
+    name = unicodedata.normalize("NFC", name).strip().casefold()
+    return str(int(name)) if name.isdecimal() else name
+
+
+def _relabelled(domain: Domain, classes: tuple[str, ...]) -> Domain:
+    position = {_key(name): index for index, name in enumerate(classes)}
+    table = np.array([position.get(_key(name), len(classes)) for name in domain.classes], dtype=np.int64)
+    return replace(domain.mapped(lambda s: replace(s, y=None if s.y is None else table[s.y])), classes=classes)
+
+
+def _form(domain: Domain) -> str:
+    return "images" if domain.has_images else f"vectors of {domain.train.x.shape[1]} numbers"
+
+
+def _combined(domains: list[Domain]) -> Domain:
+    def joined(splits: list[Split]) -> Split:
+        alike = len({split.x.shape[1:] for split in splits}) == 1
+        x = np.concatenate([split.x if alike else as_objects(split.x) for split in splits])
+        return Split(x, np.concatenate([split.y for split in splits if split.y is not None]))
+
+    if len(domains) == 1:
+        return domains[0]
+    train = joined([domain.train for domain in domains])
+    transductive = all(domain.test is domain.train for domain in domains)
+    return replace(
+        domains[0],
+        name=" + ".join(domain.name for domain in domains),
+        train=train,
+        test=train if transductive else joined([domain.test for domain in domains]),
+        grey=all(domain.grey for domain in domains),
+        notes=tuple(note for domain in domains for note in domain.notes),
+    )
