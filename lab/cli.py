@@ -1,12 +1,15 @@
 """The ``uda-lab`` command. Each command imports what it needs when it runs, so that ``--help`` is instant."""
 
+import io
 import sys
+import time
+import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lab.errors import LabError
+from lab.errors import DataError, DataWarning, LabError
 
 if TYPE_CHECKING:
     from lab.training.run import Run
@@ -24,6 +27,11 @@ Sources = Annotated[list[str] | None, typer.Option(help="Labelled data: a domain
 Target = Annotated[str | None, typer.Option(help="The data to adapt to: a domain's name or a path.")]
 Recipe = Annotated[str, typer.Option(help="quick (minutes on a laptop) or paper (the published protocol).")]
 Device = Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")]
+Backbone = Annotated[str | None, typer.Option(help="resnet18, resnet50, dinov2-small or any timm name.")]
+Labels = Annotated[str | None, typer.Option(help="Classes as shared/source-private/target-private: 10/10/11.")]
+Universal = Annotated[bool, typer.Option("--universal", help="The target may hold new classes: allow 'unknown'.")]
+Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")]
+_SCORES = (("h_score", " H"), ("target_accuracy", ""))
 
 
 def _table(header: list[str], rows: list[list[str]]) -> None:
@@ -32,10 +40,34 @@ def _table(header: list[str], rows: list[list[str]]) -> None:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def _print_result(run: "Run") -> None:
+def _settings(assignments: list[str] | None, **flags: object) -> dict[str, Any]:
+    from lab.config import parse_assignments
+
+    return parse_assignments(assignments or []) | {name: value for name, value in flags.items() if value}
+
+
+def _finish(run: "Run") -> None:
+    """Print the result. A run on a user's own data also gets its predictions and its report."""
     from lab.analysis.summary import result_lines
 
     print(*result_lines(run), f"Run folder: {run.path}", sep="\n")
+    if run.summary and not run.config.task:
+        from lab.analysis.trust import report
+        from lab.jobs.deliver import deliver
+
+        predictions, page = deliver(run)
+        print("", *report(run).lines(), "", f"Predictions: {predictions}", f"Report: {page}", sep="\n")
+
+
+@app.command("app")
+def dashboard(
+    port: Annotated[int | None, typer.Option(help="8501, or the next free one.")] = None,
+    browser: Annotated[bool, typer.Option(help="Open it in a browser.")] = True,
+) -> None:
+    """Open the dashboard, on 127.0.0.1."""
+    from lab.dashboard.server import serve
+
+    serve(port, browser)
 
 
 @app.command()
@@ -43,23 +75,35 @@ def train(
     task: Annotated[str | None, typer.Argument(help="A task from `uda-lab tasks`.")] = None,
     source: Sources = None,
     target: Target = None,
-    method: Annotated[str | None, typer.Option(help="The adaptation method; docs/methods.md lists them.")] = None,
+    method: Annotated[str | None, typer.Option(help="muda, muda-plus, sieve, source-only and others.")] = None,
     recipe: Recipe = "quick",
-    backbone: Annotated[str | None, typer.Option(help="resnet18, resnet50, dinov2-small or any timm name.")] = None,
+    backbone: Backbone = None,
+    labels: Labels = None,
+    universal: Universal = False,
+    label_column: Annotated[str | None, typer.Option(help="A table's column of labels.")] = None,
+    id_column: Annotated[str | None, typer.Option(help="A table's column of row names.")] = None,
     seed: int = 0,
     device: Device = "auto",
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
-    ] = None,
+    assignments: Assignments = None,
     out: Annotated[Path | None, typer.Option(help="A new folder for the run.")] = None,
+    preview: Annotated[bool, typer.Option("--preview", help="Describe the data, and do not train.")] = False,
 ) -> None:
     """Train on a task, or from --source to --target."""
-    from lab.config import parse_assignments
-    from lab.training.api import train
+    from lab.training.api import start
+    from lab.training.resolve import resolve
+    from lab.training.setup import problem_for
 
-    request = {"source": source, "target": target, "method": method, "recipe": recipe, "seed": seed, "device": device}
-    settings = parse_assignments(assignments or []) | ({"backbone": backbone} if backbone else {})
-    _print_result(train(**({"task": task} | request | settings | {"out": out, "progress": True})))  # type: ignore[arg-type]
+    began = time.monotonic()
+    request = {"task": task, "source": source, "target": target, "method": method, "recipe": recipe, "seed": seed}
+    flags = {"labels": labels, "universal": universal, "label_column": label_column, "id_column": id_column}
+    config = resolve(**request | {"device": device} | _settings(assignments, backbone=backbone, **flags))
+    problem = problem_for(config)
+    if preview or not task:
+        from lab.analysis.preview import preview as look
+
+        print(*look(config, problem).lines(), sep="\n", flush=True)
+    if not preview:
+        _finish(start(config, problem, out, began=began))
 
 
 @app.command()
@@ -67,13 +111,179 @@ def resume(run: RunFolder) -> None:
     """Continue a stopped, killed or failed run from its last checkpoint."""
     from lab.training.api import resume
 
-    _print_result(resume(run))
+    _finish(resume(run))
+
+
+@app.command()
+def predict(
+    run: RunFolder,
+    path: Annotated[Path, typer.Argument(help="An image, a folder or a zip of them, a list, an .npz or a table.")],
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")] = Path("predictions.csv"),
+) -> None:
+    """Classify new inputs from the target domain."""
+    from lab.training.predict import prediction_chunks, write_predictions
+    from lab.training.run import load_run
+
+    opened = load_run(run)
+    if out.resolve() in map(Path.resolve, map(Path, (path, opened.config.target, *opened.config.source))):
+        raise DataError(f"{out} is one of your input files, which are never changed. Choose another --out.")
+    print(f"Wrote {write_predictions(prediction_chunks(opened, path), out):,} predictions to {out}")
+
+
+@app.command()
+def report(run: RunFolder, out: Annotated[Path | None, typer.Option(help="The HTML file to write.")] = None) -> None:
+    """Say whether adaptation helped, without target labels."""
+    from lab.analysis.trust import report
+    from lab.jobs.deliver import write_report
+    from lab.training.run import load_run
+
+    opened = load_run(run)
+    print(*report(opened).lines(), f"Report: {write_report(opened, out)}", sep="\n")
+
+
+@app.command()
+def export(run: RunFolder, out: Annotated[Path, typer.Option(help="The file to write.")] = Path("model.onnx")) -> None:
+    """Write the adapted model as ONNX, with its class names and preprocessing."""
+    from lab.jobs.export import export
+    from lab.training.run import load_run
+
+    print(f"Wrote {out}. In onnxruntime its scores are within {export(load_run(run), out):.1g} of the run's.")
+
+
+@app.command()
+def sweep(
+    tasks: Annotated[list[str] | None, typer.Argument(help="Tasks, or patterns such as 'office31-*'.")] = None,
+    source: Sources = None,
+    target: Target = None,
+    methods: Annotated[list[str] | None, typer.Option("--method", "--methods", help="Such as muda,dann.")] = None,
+    seeds: Annotated[list[str] | None, typer.Option("--seed", "--seeds", help="Such as 0,1,2.")] = None,
+    recipe: Recipe = "quick",
+    backbone: Backbone = None,
+    labels: Labels = None,
+    universal: Universal = False,
+    device: Device = "auto",
+    assignments: Assignments = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Runs at a time; by default one a GPU or core.")] = None,
+    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A folder for the runs.")] = None,
+    results: Annotated[Path | None, typer.Option(help="A CSV file for one row a run.")] = None,
+) -> None:
+    """Run tasks × methods × seeds × settings, skipping finished runs. Commas separate the values to sweep."""
+    from fnmatch import filter as matching
+
+    from lab.analysis.summary import comparison_cells
+    from lab.analysis.tables import records
+    from lab.data.tasks import TASKS
+    from lab.jobs.sweeps import sweep
+    from lab.store.files import csv_text, write_text
+
+    def listed(texts: list[str] | None) -> list[Any]:
+        return [part.strip() for text in texts or () for part in text.split(",")]
+
+    data: list[Any] = [name for pattern in listed(tasks) for name in matching(TASKS, pattern) or [pattern]]
+    data += [{"source": source, "target": target}] if source or target or not data else []
+    given = _settings(assignments, backbone=backbone, labels=labels, universal=universal)
+    options = {"recipe": recipe, "device": device, "workers": workers, "scheduler": scheduler, "out": out}
+    options |= {key: listed([str(value)]) for key, value in given.items() if key not in options}
+    outcome = sweep(data, listed(methods) or [None], listed(seeds) or [0], **options)  # type: ignore[arg-type]
+    _table(*comparison_cells(outcome.runs))
+    print(f"{len(outcome.runs)} runs finished, {outcome.reused} of them earlier; {len(outcome.failures)} failed.")
+    if results:
+        write_text(results, csv_text(records(outcome.runs)))
+    raise typer.Exit(1 if outcome.failures else 0)
+
+
+@app.command()
+def table(
+    number: Annotated[int, typer.Argument(metavar="N", help="1 to 5.")],
+    form: Annotated[str, typer.Option("--format", help="markdown, csv or latex.")] = "markdown",
+    recorded: Annotated[bool, typer.Option(help="Include the results that ship with the lab.")] = True,
+    out: Annotated[Path | None, typer.Option(help="A file to write in place of the screen.")] = None,
+) -> None:
+    """Print a table of the MUDA paper, with the figures measured here beside those that it cites."""
+    from lab.analysis.tables import paper_table, render
+    from lab.store.files import write_text
+    from lab.training.run import list_runs
+
+    text = render(paper_table(number, list_runs(), recorded), form)
+    if out:
+        write_text(out, text)
+    else:
+        print(text, end="")
+
+
+@app.command()
+def figures(
+    numbers: Annotated[list[int] | None, typer.Argument(metavar="[N]...", help="1 to 9; all by default.")] = None,
+    out: Annotated[Path, typer.Option(help="The folder to write to.")] = Path("figures"),
+    task: Annotated[str | None, typer.Option(help="By default the paper's, or the nearest that is present.")] = None,
+    recipe: Recipe = "quick",
+    device: Device = "auto",
+    assignments: Assignments = None,
+    images: Annotated[bool, typer.Option(help="Write PNG, SVG and PDF too, where that is installed.")] = True,
+) -> None:
+    """Regenerate the MUDA paper's figures, reusing finished runs."""
+    from lab.jobs.gallery import write_figures
+
+    write_figures(
+        out, numbers or (), images, **{"task": task, "recipe": recipe, "device": device} | _settings(assignments)
+    )
+    print(f"Wrote them to {out}")
+
+
+@app.command()
+def tasks() -> None:
+    """List the tasks, say whose data is present, and how to get the rest."""
+    from lab.data.catalogue import remedy
+    from lab.data.tasks import TASKS
+
+    absent = {name: task.absent for name, task in TASKS.items()}
+    _table(["Task", "Data"], [[name, TASKS[name].readiness()] for name in absent])
+    for domain, state in {domain: state for states in absent.values() for domain, state in states.items()}.items():
+        print(f"\n{domain}: {'Downloaded on first use. By hand: ' * (state == 'download')}{remedy(domain)}")
+
+
+@app.command()
+def runs() -> None:
+    """List the runs, newest first."""
+    from lab.store.index import run_paths
+    from lab.training.run import list_runs
+
+    found, rows = list_runs(), []
+    for run in found:
+        summary = run.summary
+        score = next((f"{summary[key]:.1%}{mark}" for key, mark in _SCORES if key in summary), "")
+        name = "".join(character if character.isprintable() else " " for character in run.name)
+        rows.append(
+            [
+                name + " (oracle)" * summary.get("oracle", False),
+                run.config.recipe,
+                str(run.config.seed),
+                run.status.state,
+                score,
+                str(run.path),
+            ]
+        )
+    if rows:
+        _table(["Name", "Recipe", "Seed", "State", "Target", "Folder"], rows)
+    else:
+        print("There are no runs yet. Try: uda-lab train moons")
+    for path in sorted(set(run_paths()) - {run.path for run in found}):
+        print(f"Damaged, or from a newer version: {path}")
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *where: object) -> None:
+    print(f"{'Note' if category is DataWarning else category.__name__}: {message}", file=sys.stderr)
 
 
 def main() -> None:
     """Run the command. A user's mistake gets a message and exit status 2, with no traceback."""
+    warnings.showwarning = _show_warning
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a console that lacks ± or → must not end the command
     try:
         app()
-    except LabError as error:
+    except (LabError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

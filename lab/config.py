@@ -43,6 +43,8 @@ class Config(Settings):
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the weights, batches, augmentation and dropout.")
     device: str = Field("auto", description="auto, cpu, mps, cuda or cuda:N.")
     options: dict[str, Any] = Field({}, description="The method's own settings.")
+    changed: tuple[str, ...] = Field((), description="The settings that differ from the recipe.")
+    code: str = Field("", description="A digest of the method's code, if it is a user's own.")
 
     # Label sets and tables.
     labels: str | None = Field(
@@ -76,12 +78,16 @@ class Config(Settings):
     pretrain_steps: int | None = Field(None, ge=0, le=10**8, description="Source steps; empty: set by data size.")
     adapt_steps: int | None = Field(None, ge=0, le=10**8, description="Adapting steps; empty: set by data size.")
     batch_size: int = Field(64, ge=2, le=8192, description="Samples a step from each domain.")
-    optimizer: Literal["adam", "sgd", "nesterov"] = Field("adam", description="Adam, or SGD with (Nesterov) momentum 0.9.")
+    optimizer: Literal["adam", "sgd", "nesterov"] = Field(
+        "adam", description="Adam, or SGD with (Nesterov) momentum 0.9."
+    )
     lr: float = Field(2e-4, gt=0, description="Learning rate while pre-training.")
     adapt_lr: float | None = Field(None, gt=0, description="Learning rate while adapting; empty: same as lr.")
     backbone_lr_scale: float = Field(1.0, gt=0, description="Factor on the rate of a fine-tuned backbone.")
     weight_decay: float = Field(5e-4, ge=0, description="L2 penalty on the weights.")
-    schedule: Literal["constant", "cosine", "inverse"] = Field("constant", description="Course of the rate in each phase.")
+    schedule: Literal["constant", "cosine", "inverse"] = Field(
+        "constant", description="Course of the rate in each phase."
+    )
     precision: Literal["auto", "float32", "bfloat16"] = Field(
         "auto", description="auto mixes in bfloat16 for image networks, where the hardware has it."
     )
@@ -99,11 +105,29 @@ class Config(Settings):
 
     def flat(self) -> dict[str, Any]:
         """Every setting under the name that ``--set`` uses, the method's own included."""
-        return self.model_dump(exclude={"options"}) | self.options
+        return self.model_dump(exclude=set(_DERIVED)) | self.options
+
+    def request(self) -> dict[str, Any]:
+        """The fewest arguments of ``lab.train`` that give this config."""
+        flat = self.flat()
+        sources = self.source[0] if len(self.source) == 1 else list(self.source)
+        data = {"task": self.task} if self.task else {"source": sources, "target": self.target}
+        usual = {
+            key: flat[key] for key in ("recipe", "seed", "device") if flat[key] != Config.model_fields[key].default
+        }
+        return data | {"method": self.method} | usual | {key: flat[key] for key in self.changed}
+
+    def identity(self, *ignored: str) -> dict[str, Any]:
+        """What decides the result, leaving out ``ignored``. It is the same before and after a run has started."""
+        filled = {key: None for key in ("pretrain_steps", "adapt_steps") if key not in self.changed}
+        return self.model_dump(exclude={"changed", "device", "checkpoint_seconds", *ignored}) | {
+            key: value for key, value in filled.items() if key not in ignored
+        }
 
 
+_DERIVED = ("options", "changed", "code")
 REQUEST = ("task", "source", "target", "method", "recipe", "seed", "device")
-TUNABLE = tuple(name for name in Config.model_fields if name not in (*REQUEST, "options"))
+TUNABLE = tuple(name for name in Config.model_fields if name not in (*REQUEST, *_DERIVED))
 
 
 class Column(Settings):

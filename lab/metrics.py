@@ -34,7 +34,9 @@ def disagreement(votes: np.ndarray) -> Disagreement:
     return Disagreement(float(rates.mean()), float(rates.std()), float(rates.max()))
 
 
-def universal_scores(labels: np.ndarray, predictions: np.ndarray, knownness: np.ndarray, classes: int) -> dict[str, float]:
+def universal_scores(
+    labels: np.ndarray, predictions: np.ndarray, knownness: np.ndarray | None, classes: int
+) -> dict[str, float]:
     """Scores for a target with unknowns. In ``labels`` and ``predictions``, the index ``classes`` means unknown.
 
     ``shared_accuracy`` is the mean over the shared classes, ``h_score`` its harmonic mean with
@@ -46,7 +48,7 @@ def universal_scores(labels: np.ndarray, predictions: np.ndarray, knownness: np.
     scores = {"h_score": shared, "shared_accuracy": shared, "mean_class_accuracy": float(np.nanmean(each))}
     if not np.isnan(unknown := float(each[-1])):
         scores |= {"h_score": 2 * shared * unknown / (shared + unknown or 1), "unknown_accuracy": unknown}
-        if (labels < classes).any():
+        if knownness is not None and (labels < classes).any():
             from sklearn.metrics import roc_auc_score
 
             scores["auroc"] = float(roc_auc_score(labels < classes, knownness))

@@ -30,7 +30,9 @@ def view(batch: Tensor, form: Preprocessing, augment: Augment = "none") -> Tenso
         x = _random_look(x)
     if form.standardise:
         std, mean = torch.std_mean(x, dim=(1, 2, 3), keepdim=True)
-        return (x - mean) / (std + 0.02) + (mean - 0.5)  # brightness stays as a trace: it may be what tells classes apart
+        return (x - mean) / (std + 0.02) + (
+            mean - 0.5
+        )  # brightness stays as a trace: it may be what tells classes apart
     for channel, (shift, scale) in enumerate(zip(form.mean, form.std, strict=True)):
         (x if len(form.mean) == 1 else x[:, channel]).sub_(shift).div_(scale)  # scalars need no copy to the device
     return x

@@ -126,4 +126,6 @@ def _checked(name: str, folder: Path, paths: list[str], labels: list[str] | None
     probes = (open_image(item, at_least=2 * SMALL_SIDE) for item in split.x[fixed_sample(len(split), 16)])
     sides, modes = zip(*((min(image.size), image.mode) for image in probes), strict=True)
     small = np.median(sides) <= SMALL_SIDE
-    return Domain(name, "small-images" if small else "photos", classes, split, split, set(modes) <= {"L", "1"}, (*notes,))
+    return Domain(
+        name, "small-images" if small else "photos", classes, split, split, set(modes) <= {"L", "1"}, (*notes,)
+    )

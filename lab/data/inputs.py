@@ -1,7 +1,7 @@
 """New inputs for a trained model, in the forms that people have them, a chunk at a time."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,10 @@ def read_inputs(inputs: Any, form: Preprocessing, id_column: str | None = None) 
     if isinstance(inputs, str | Path) and not (inputs := Path(inputs).expanduser()).exists():
         raise DataError(f"{inputs} does not exist. Check the path.")
     count = 0
-    for split in _tables(inputs, form, id_column) if form.columns else [_whole(inputs, form)]:
+    splits: Iterable[Split] = [inputs]
+    if not isinstance(inputs, Split):
+        splits = _tables(inputs, form, id_column) if form.columns else [_whole(inputs, form)]
+    for split in splits:
         if split.names is None:
             split = replace(split, names=np.arange(count, count + len(split)))
         count += len(split)

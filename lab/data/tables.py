@@ -101,6 +101,17 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column], name: str) -> np.ndar
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
+def decode(x: np.ndarray, columns: Sequence[Column]) -> pd.DataFrame:
+    """The reverse of ``encode``, as text for a person to read."""
+    numeric, features = [column for column in columns if not column.levels], iter(x.T.astype(np.float64))
+    cells = {c.name: np.char.mod("%.6g", (next(features) * c.scale + c.mean).round(4) + 0.0) for c in numeric}
+    cells |= {column.name: np.where(next(features), "", cells[column.name]) for column in numeric if column.gaps}
+    for column in columns:
+        if column.levels:
+            cells[column.name] = np.select([next(features) > 0 for _ in column.levels], column.levels, "")
+    return pd.DataFrame(cells)
+
+
 def id_column(frame: pd.DataFrame, given: str | None) -> str | None:
     """The column that names the rows, if there is one."""
     if given:
@@ -123,7 +134,9 @@ def table_domains(paths: Sequence[Path], config: Config) -> tuple[list[Domain], 
     given_id = config.id_column and _find(first, config.id_column)
     rest = [name for name in first.columns if name != label and first[name].notna().any()]
     ids = [name for name in rest if name == given_id or _is_id(name, first[name])]
-    described = {name: _describe(name, first[name], first.attrs.get("decimal", ".")) for name in rest if name not in ids}
+    described = {
+        name: _describe(name, first[name], first.attrs.get("decimal", ".")) for name in rest if name not in ids
+    }
     columns = tuple(sorted(filter(None, described.values()), key=lambda column: column_key(column.name)))
     if not columns:
         raise DataError(f"{paths[0]} has no column to learn from, apart from its label and ids.")

@@ -31,6 +31,13 @@ class Task:
         states = {name: availability(name) for name in (*self.sources, self.target)}
         return {name: state for name, state in states.items() if state != "present"}
 
+    def readiness(self) -> str:
+        """Whether the task can run here, in a few words."""
+        absent = self.absent
+        if missing := [name for name, state in absent.items() if state == "missing"]:
+            return f"missing: {', '.join(missing)}"
+        return f"downloads on first use: {', '.join(absent)}" if absent else "present"
+
 
 def _others(names: tuple[str, ...], target: str, prefix: str = "") -> tuple[str, ...]:
     return tuple(prefix + name for name in names if name != target)

@@ -1,7 +1,7 @@
 """Two-dimensional data sets, and the shifts that turn one into a target domain."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,6 +11,7 @@ from lab.data.domain import Domain, Split
 from lab.data.problem import Problem
 
 Shape = Literal["moons", "blobs", "circles", "spirals", "bars"]
+_Place = Annotated[float, Field(ge=-10, le=10)]
 SAMPLES = 500  # in each of the training and the test split (section 4.1 of the paper)
 POINT_LIMIT = 200
 POINT_COPIES = 8  # a point placed by hand stands for a small cluster, or it would be lost among 500
@@ -40,6 +41,8 @@ def _bars(t: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.stack([2.8 * t - 1.4, 0.4 - 0.8 * y], axis=1)
 
 
+_NEW_CENTRES = _polar(np.full(3, 1.9), np.radians([30, 150, 270]))
+
 # For each shape: its classes, and the place of a sample given its class and a position t in [0, 1].
 SHAPES: dict[str, tuple[int, Callable[[np.ndarray, np.ndarray], np.ndarray]]] = {
     "moons": (2, _moons),
@@ -59,13 +62,16 @@ class Toy(Settings):
     shift_y: float = Field(0, ge=-1, le=1, description="Move of the target upwards.")
     noise: float = Field(0.05, ge=0, le=0.3, description="Standard deviation of the noise on each point.")
     imbalance: float = Field(1, ge=1, le=20, description="How many times more common class 0 is in the target.")
-    points: tuple[tuple[float, float, int], ...] = Field(
+    new_clusters: int = Field(0, ge=0, le=3, description="Clusters of new classes, found only in the target.")
+    missing_classes: int = Field(0, ge=0, le=2, description="Source classes that the target lacks.")
+    points: tuple[tuple[_Place, _Place, Annotated[int, Field(ge=-1, le=2)]], ...] = Field(
         (), max_length=POINT_LIMIT, description="Added points: x, y and a source class, or -1 for the target."
     )
 
     def problem(self, seed: int) -> Problem:
         """Draw both domains."""
-        return Problem(self.domain("source", seed), self.domain("target", seed))
+        private = tuple(f"new {number}" for number in range(self.new_clusters))
+        return Problem(self.domain("source", seed), self.domain("target", seed), private)
 
     def domain(self, side: str, seed: int) -> Domain:
         """Draw the ``source`` or the ``target``."""
@@ -73,14 +79,21 @@ class Toy(Settings):
         count, place = SHAPES[self.shape]
         random = np.random.default_rng([seed, shifted])
         shares = np.array([self.imbalance if shifted else 1] + [1] * (count - 1), dtype=float)
+        if shifted:
+            shares[max(1, count - self.missing_classes) :] = 0
         y = np.searchsorted(np.cumsum(shares) / shares.sum(), (np.arange(SAMPLES) + 0.5) / SAMPLES)
         splits = []
         for _ in range(2):
             x = place(random.random(SAMPLES), y) + random.normal(0, self.noise, (SAMPLES, 2))
+            labels = y
+            if shifted and self.new_clusters:
+                centres = np.repeat(_NEW_CENTRES[: self.new_clusters], SAMPLES // 4, axis=0)
+                x = np.concatenate([x, centres + random.normal(0, 0.1 + self.noise, centres.shape)])
+                labels = np.concatenate([y, np.full(len(centres), count)])
             if shifted:
                 cos, sin = np.cos(np.radians(self.rotation)), np.sin(np.radians(self.rotation))
                 x = x @ np.array([[cos, sin], [-sin, cos]]) + [self.shift_x, self.shift_y]
-            splits.append(Split(x.astype(np.float32), y))
+            splits.append(Split(x.astype(np.float32), labels))
         train, test = splits
         if added := [point for point in self.points if (point[2] < 0) == shifted and point[2] < count]:
             copies = np.repeat(np.array(added), POINT_COPIES, axis=0)

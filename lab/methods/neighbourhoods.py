@@ -35,11 +35,10 @@ class Graph:
         return values
 
     @torch.no_grad()
-    def spread(self, values: Tensor, model: Model, feed: Feed) -> Tensor:
-        """Carry (N, C) ``values`` from the bank to every input of ``feed``, as the mean over its neighbours."""
-        count = self.nearest.shape[1]
+    def locate(self, model: Model, feed: Feed) -> Tensor:
+        """For every input of ``feed``, the places of its neighbours in the bank."""
         vectors = (self.space.embed(x, _vectors(model, x)) for x in feed.clean())
-        return torch.cat([values[(v @ self.bank.T).topk(count).indices].mean(dim=1) for v in vectors])
+        return torch.cat([(batch @ self.bank.T).topk(self.nearest.shape[1]).indices for batch in vectors])
 
 
 def _vectors(model: Model, x: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, embedding_bag
 
 from lab.config import Settings
 from lab.methods.base import Batch, Losses, Method
@@ -32,7 +32,9 @@ def choose_threshold(knownness: Tensor, decoys: Tensor, gate: bool = True) -> Te
     evidence = (explained - above_decoys / 2 - NO_EVIDENCE) / (FULL_EVIDENCE - NO_EVIDENCE)
     share = (cut + 0.5) / (total - 1) * (evidence.clamp(0, 1) if gate else 1)
     import os
-    if os.environ.get("V"): print(float(explained), float(above_decoys), float(cut/total), float(share))
+
+    if os.environ.get("V"):
+        print(float(explained), float(above_decoys), float(cut / total), float(share))
     return torch.maximum(knownness.quantile(share), decoys.quantile(FLOOR))
 
 
@@ -63,7 +65,7 @@ class Sieve(Method):
         self.model.use("joint")
         graph, likeness, threshold = self._judge()
         both = torch.cat([likeness, likeness.amax(dim=1, keepdim=True)], dim=1)
-        both = graph.spread(both, self.model, self.data.target)
+        both = embedding_bag(graph.locate(self.model, self.data.target), both)
         return both[:, :-1].argmax(dim=1), (both[:, -1] >= threshold).float()
 
     def _judge(self) -> tuple[Graph, Tensor, Tensor]:
@@ -75,7 +77,11 @@ class Sieve(Method):
     def losses(self, batch: Batch) -> Losses:
         """Cross-entropy on the source, and on the target inputs judged shared against their nearest class."""
         assert batch.draw
-        if self.options.again and batch.progress and round(batch.progress * self.config.adapt_steps) % (self.config.adapt_steps // self.options.again) == 0:
+        if (
+            self.options.again
+            and batch.progress
+            and round(batch.progress * self.config.adapt_steps) % (self.config.adapt_steps // self.options.again) == 0
+        ):
             with torch.autocast("cpu", enabled=False):
                 self.guesses, self.shared = self._guess()
             self.train()
@@ -90,7 +96,7 @@ class Sieve(Method):
         }
         if self.options.u:
             with frozen(self.model.C):
-                s = self.model.C(z, Masks(5)).float().softmax(1).unflatten(0, (5, -1))[:, len(source):]
+                s = self.model.C(z, Masks(5)).float().softmax(1).unflatten(0, (5, -1))[:, len(source) :]
             L["u"] = self.options.u * (uncertainty(s) * shared).mean()
         if self.options.push:
             L["push"] = -self.options.push * (scaled_entropy(target.softmax(1)) * (1 - shared)).mean()

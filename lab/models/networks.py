@@ -1,5 +1,7 @@
 """The layers of F and C. ``docs/methods.md`` sets them beside the paper's."""
 
+import os
+
 import torch
 from torch import Tensor, nn
 
@@ -9,7 +11,6 @@ from lab.errors import ConfigError
 from lab.models.dropout import Dropout, Stack
 from lab.models.model import Model
 
-import os
 X = os.environ.get("X", "").split(",")
 
 
@@ -51,7 +52,13 @@ def _layers(config: Config, n: int) -> tuple[list[nn.Module], int, list[nn.Modul
             f = [*_dense(n, 15), *_dense(15, 15), d(), *_dense(15, 15)]
             return f, 15, [nn.Linear(15, 15), D(), nn.ReLU()], 15
         case "conv28":
-            f = [*[LocalContrast()] * ("lcn" in X), *_conv(n, 32, pad=False), d(), *_conv(32, 48, pad=False), nn.Flatten()]
+            f = [
+                *[LocalContrast()] * ("lcn" in X),
+                *_conv(n, 32, pad=False),
+                d(),
+                *_conv(32, 48, pad=False),
+                nn.Flatten(),
+            ]
             return f, 768, [D(), *_dense(768, 100), D(), *_dense(100, 100), D()], 100
         case "conv32":
             f = [*_conv(n, 64), d(), *_conv(64, 64), d(), *_conv(64, 128, pool=False), d()]
@@ -60,9 +67,24 @@ def _layers(config: Config, n: int) -> tuple[list[nn.Module], int, list[nn.Modul
             f = [*_conv(n, 96), d(), *_conv(96, 144, kernel=3), d(), *_conv(144, 256), d(), nn.Flatten()]
             return f, 6400, [*_dense(6400, 512), D()], 512
         case "conv-deep":
-            f = [*[LocalContrast()] * ("nolcn" not in X), *_conv(n, 32, 3), *_conv(32, 48, 3), *_conv(48, 64, 3, pool=False), d(), *_conv(64, 96, 3)]
+            f = [
+                *[LocalContrast()] * ("nolcn" not in X),
+                *_conv(n, 32, 3),
+                *_conv(32, 48, 3),
+                *_conv(48, 64, 3, pool=False),
+                d(),
+                *_conv(64, 96, 3),
+            ]
             return [*f, nn.Flatten(), *_dense(1536, 256)], 256, [D()], 256
         case "bottleneck":
+            if "a" in X:
+                return [d(), *_dense(n, 256)], 256, [D()], 256
+            if "b" in X:
+                return [d(), *_dense(n, 256)[:2]], 256, [D()], 256
+            if "c" in X:
+                return [d(), *_dense(n, 256)[:2]], 256, [D(), *_dense(256, 256), D()], 256
+            if "e" in X:
+                return [d(), *_dense(n, 512)], 512, [D()], 512
             return [d(), *_dense(n, 256)], 256, [D(), *_dense(256, 256), D()], 256
         case "narrow-head":
             return [d(), nn.Linear(n, 256)], 256, [D()], 256

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from filelock import FileLock, Timeout
 
 from lab.config import Config, Preprocessing
-from lab.errors import RunError
+from lab.errors import RunError, unknown
 from lab.store import index
 from lab.store.files import write_json, write_text
 
@@ -48,9 +48,11 @@ class Status:
 class RunFolder:
     """Reads and writes the files of one run."""
 
+    VANISHED = "Its process was killed, or the machine shut down."
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
-        self._record = self._read("run.json")
+        self._record, self._summary = self._read("run.json"), dict[str, Any]()
         if not self._record:
             raise RunError(f"{self.path} is not a run: it has no run.json. `uda-lab runs` lists the runs.")
         if not isinstance(self._record.get("format"), int) or not {"name", "created", "config"} <= set(self._record):
@@ -141,7 +143,8 @@ class RunFolder:
     @property
     def summary(self) -> dict[str, Any]:
         """The result at the last step. Empty until the run has finished."""
-        return self._read("summary.json")
+        self._summary = self._summary or self._read("summary.json")
+        return dict(self._summary)
 
     def weights(self, stage: Stage) -> Path:
         """The file of weights and statistics from ``before`` or ``after`` adaptation."""
@@ -222,11 +225,14 @@ class RunFolder:
         except OSError:
             pass  # a read-only folder, which nobody is training
         if status.state == "running":
-            return replace(status, state="failed", reason="Its process was killed, or the machine shut down.")
+            return replace(status, state="failed", reason=self.VANISHED)
         return status
 
     def _stored_status(self) -> Status:
-        status = Status(**self._read("status.json"))
+        try:
+            status = Status(**self._read("status.json"))
+        except (RunError, TypeError):  # it holds nothing that cannot be worked out again
+            status = Status()
         return replace(status, state="finished") if (self.path / "summary.json").exists() else status
 
     def report(self, **changes: Any) -> Status:
@@ -247,6 +253,22 @@ class RunFolder:
         """Whether the run has been asked to stop."""
         return (self.path / "stop").exists()
 
+    # Labels from a spot check, which serve evaluation only.
+
+    @property
+    def spot_labels(self) -> dict[int, str]:
+        """Class names that a person gave, by the sample's place in the run's fixed random order of the target."""
+        return {int(row): str(name) for row, name in self._read("spot-check.json").items()}
+
+    def label(self, labels: dict[int, str | None]) -> None:
+        """Add or change spot-check labels. None takes one back."""
+        allowed = [*self.classes, *["unknown"] * self.config.universal]
+        if wrong := [name for name in labels.values() if name is not None and name not in allowed]:
+            raise unknown("class", wrong[0], allowed)
+        with FileLock(self.path / "record.lock"):
+            merged = self.spot_labels | labels
+            write_json(self.path / "spot-check.json", {row: name for row, name in merged.items() if name is not None})
+
     # Housekeeping.
 
     def rename(self, name: str) -> None:
@@ -262,6 +284,7 @@ class RunFolder:
         shutil.rmtree(self.path / "cache", ignore_errors=True)
         own = ["run.json", "setup.json", "status.json", "summary.json", "metrics.jsonl", "worker.log", "stop"]
         own += ["run.lock", "record.lock", "before.safetensors", "after.safetensors", self.checkpoint.name]
+        own += ["spot-check.json", "predictions.csv", "report.html"]
         for path in [*(self.path / name for name in own), *self.path.glob(".*.partial")]:
             path.unlink(missing_ok=True)
         if not any(self.path.iterdir()):

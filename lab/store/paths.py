@@ -33,3 +33,9 @@ def runs_root() -> Path:
 def cache_root() -> Path:
     """The folder for results that can be computed again."""
     return home() / "cache"
+
+
+def assets() -> Path:
+    """The figures and measured results that ship with the lab: inside an installed package, or in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "assets" if (package / "assets").is_dir() else package.parent / "assets"

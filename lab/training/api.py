@@ -1,6 +1,7 @@
 """``lab.train`` and ``lab.resume``."""
 
 import errno
+import sys
 import time
 import warnings
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import torch
 
+from lab.config import Config
 from lab.data.problem import Problem
 from lab.errors import DataWarning, LabError, RunError
 from lab.methods.base import Method
@@ -42,19 +44,35 @@ def train(
     """
     began = time.monotonic()
     settings |= {"network": "custom"} if networks else {}
-    config = resolve(task, source=source, target=target, method=method, recipe=recipe, seed=seed, device=device, **settings)
-    choose_device(config.device)
-    problem = problem_for(config)  # a fault in the request or the data leaves no folder behind
+    config = resolve(
+        task, source=source, target=target, method=method, recipe=recipe, seed=seed, device=device, **settings
+    )
+    problem = problem_for(config)
     for note in problem.notes:
         warnings.warn(note, DataWarning, stacklevel=2)
+    return start(config, problem, out, networks, progress, began)
+
+
+def start(
+    config: Config,
+    problem: Problem,
+    out: str | Path | None = None,
+    networks: Networks | None = None,
+    progress: bool = True,
+    began: float | None = None,
+) -> Run:
+    """Train a resolved ``config`` on data that has been read, so that a fault in either leaves no folder behind."""
+    choose_device(config.device)
     run = Run.create(config, out)
     run.networks = networks
-    return _complete(run, progress, began, problem)
+    return _complete(run, progress, began or time.monotonic(), problem)
 
 
 def resume(run: Run | str | Path, progress: bool = True) -> Run:
     """Continue a run from its last checkpoint. On a CPU it ends with the weights of an unbroken run."""
-    return _complete(load_run(run.path, run.networks) if isinstance(run, Run) else load_run(run), progress, time.monotonic())
+    return _complete(
+        load_run(run.path, run.networks) if isinstance(run, Run) else load_run(run), progress, time.monotonic()
+    )
 
 
 def _complete(run: Run, progress: bool, began: float, problem: Problem | None = None) -> Run:
@@ -71,9 +89,10 @@ def _complete(run: Run, progress: bool, began: float, problem: Problem | None = 
                 loop.train(run, problem or problem_for(run.config), reporter, began)
         except StopRequestedError:
             run.report(state="stopped")
-        except KeyboardInterrupt as interrupt:
+        except KeyboardInterrupt:
             run.report(state="stopped")
-            interrupt.add_note(f"Stopped. Continue with: uda-lab resume {run.path}")
+            if progress:
+                print(f"Stopped. Continue with: uda-lab resume {run.path}", file=sys.stderr)
             raise
         except Exception as error:
             explained = _explained(error, run)

@@ -10,7 +10,7 @@ from torch import Tensor
 from lab.config import Config
 from lab.data.domain import fixed_sample
 from lab.data.feeds import Feed
-from lab.metrics import accuracy, disagreement, universal_scores
+from lab.metrics import accuracy, class_accuracies, disagreement, universal_scores
 from lab.models.dropout import Masks
 from lab.models.model import Model, Side, uncertainty
 from lab.models.statistics import source_side
@@ -84,6 +84,9 @@ def evaluate(model: Model, test: TestData, config: Config, side: Side, full: boo
         if test.target_labels is not None:
             labels = test.target_labels[chosen(test.target)]
             row["target_accuracy"] = accuracy(labels, target.predictions, config.metric)
+            if full and config.metric == "mean-class":
+                each = class_accuracies(labels, target.predictions, model.classes + 1)[:-1]
+                row["class_accuracy"] = [None if np.isnan(value) else float(value) for value in each]
             row |= universal_scores(labels, target.predictions, target.knownness, model.classes) if model.rule else {}
     sampled = infer(model, test.target.clean(fixed_sample(len(test.target), DISAGREEMENT_SAMPLES)), config.seed)
     row["uncertainty"] = float(sampled.uncertainty.mean())

@@ -35,9 +35,7 @@ def train(run: Run, problem: Problem, reporter: Reporter, began: float) -> None:
 
 
 class _Training:
-    def __init__(
-        self, run: Run, problem: Problem, device: torch.device, reporter: Reporter, began: float
-    ) -> None:
+    def __init__(self, run: Run, problem: Problem, device: torch.device, reporter: Reporter, began: float) -> None:
         self.run, self.reporter, self.began = run, reporter, began
         self.config = config = with_lengths(run.config, problem)
         self.kind = find_method(config.method)
@@ -167,6 +165,8 @@ class _Training:
                 summary |= {key: after[key], f"{key}_before": before[key]}
         if self.config.universal and self.run.setup["commonness"] is not None:
             summary["commonness"] = self.run.setup["commonness"]
+        if "class_accuracy" in after:
+            summary["class_accuracy"] = dict(zip(self.run.classes, after["class_accuracy"], strict=True))
         if "target_accuracy" in adabn:
             summary["target_accuracy_adabn"] = adabn["target_accuracy"]
         return summary

@@ -80,5 +80,7 @@ def phases_of(config: Config) -> tuple[Phase, Phase]:
     points = config.evaluations
     return (
         Phase("pretrain", 1, "source-only", 0, config.pretrain_steps, config.lr, max(1, points // 3)),
-        Phase("adapt", 2, config.method, config.pretrain_steps, config.adapt_steps, config.adapt_lr or config.lr, points),
+        Phase(
+            "adapt", 2, config.method, config.pretrain_steps, config.adapt_steps, config.adapt_lr or config.lr, points
+        ),
     )

@@ -62,7 +62,13 @@ QUICK: dict[Kind, Recipe] = {
     "small-images": Recipe(
         {"network": "conv28", "augment": "affine", "standardise": True, "lr": 4e-3, "schedule": "cosine"},
         lambda source, target: (_between(300, 5 * source, 600), _between(600, 40 * target, 1500)),
-        methods={"uan": _SMALL_ADVERSARY},
+        methods={
+            "uan": _SMALL_ADVERSARY,
+            "muda-plus": Change(
+                {"network": "conv-deep", "augment": "strong"},
+                lengths=lambda source, target: (_between(300, 15 * source, 800), _between(600, 40 * target, 3000)),
+            ),
+        },
     ),
 }
 
@@ -146,5 +152,8 @@ def find_recipe(task: str | None, name: str, kind: Kind, method: str) -> Recipe:
         raise ConfigError("The paper has no recipe for tables. Use the quick recipe.")
     change = recipe.methods.get(method, Change())
     return replace(
-        recipe, settings=recipe.settings | change.settings, options=change.options, lengths=change.lengths or recipe.lengths
+        recipe,
+        settings=recipe.settings | change.settings,
+        options=change.options,
+        lengths=change.lengths or recipe.lengths,
     )

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 from lab.config import SIDES, TUNABLE, Config
@@ -9,6 +10,7 @@ from lab.data.catalogue import kind_of, locate
 from lab.data.tasks import TASKS, find_task
 from lab.errors import ConfigError, DataError, unknown
 from lab.methods import find_method, register
+from lab.store.files import key_of
 from lab.training.recipes import WHEN_FROZEN, WHEN_THAWED, find_recipe, recipe_kind
 
 if TYPE_CHECKING:
@@ -63,7 +65,9 @@ def _split_settings(method: "type[Method]", given: dict[str, Any]) -> tuple[dict
         if (key := _ALIASES.get(name, name)) in own:
             options[key] = value
         elif key in TUNABLE:
-            empty = Config.model_fields[key].default is None and isinstance(value, str) and value.lower() in ("", "none")
+            empty = (
+                Config.model_fields[key].default is None and isinstance(value, str) and value.lower() in ("", "none")
+            )
             settings[key] = None if empty else value
         else:
             raise unknown(f"setting for {method.name}", key, (*own, *TUNABLE))
@@ -99,30 +103,33 @@ def resolve(
     values = defaults.settings | ({"metric": TASKS[task].metric} if task else {})
     if values.get("backbone") and settings.get("frozen", values.get("frozen", True)) != values.get("frozen", True):
         values |= WHEN_FROZEN if settings["frozen"] else WHEN_THAWED
-    values |= settings | {"task": task, "source": sources, "target": target, "method": chosen.name}
-    values |= {"recipe": recipe, "seed": seed, "device": device, "universal": universal or chosen.rejects}
+    values |= {"task": task, "source": sources, "target": target, "method": chosen.name, "code": _code_digest(chosen)}
+    values |= {
+        "recipe": recipe,
+        "seed": seed,
+        "device": device,
+        "universal": chosen.rejects or bool(settings.get("labels")),
+    }
+    plain = Config.checked(values | {"options": chosen.Options.checked(defaults.options).model_dump(mode="json")})
     options = chosen.Options.checked(defaults.options | options).model_dump(mode="json")
-    config = Config.checked(values | {"options": options})
+    config = Config.checked(values | settings | {"options": options, "universal": universal or chosen.rejects})
+    usual = plain.flat()
+    changed = [key for key, value in config.flat().items() if value != usual[key]]
+    if settings.get("backbone") and not kinds <= {"photos"} and "backbone" not in changed:
+        changed.append("backbone")  # it is what chose the recipe
+    config = config.model_copy(update={"changed": tuple(changed)})
     _check_network(config, kinds <= _IMAGES)
     return config
 
 
-def request_of(config: Config) -> dict[str, Any]:
-    """The fewest arguments of ``lab.train`` that give ``config``."""
-    request: dict[str, Any] = {"task": config.task}
-    if not config.task:
-        request = {"source": config.source[0] if len(config.source) == 1 else [*config.source], "target": config.target}
-    request["method"] = config.method
-    request |= {key: getattr(config, key) for key in ("recipe", "seed", "device") if _changed(config, key)}
-    wanted = config.flat()
-    for keys in (("labels",), ("backbone",), ("network",), ("frozen",), (*TUNABLE, *config.options)):  # in the order in which they change each other's defaults
-        defaults = resolve(**request).flat()
-        request |= {key: wanted[key] for key in keys if wanted[key] != defaults[key]}
-    return request
-
-
-def _changed(config: Config, key: str) -> bool:
-    return bool(getattr(config, key) != Config.model_fields[key].default)
+def _code_digest(method: "type[Method]") -> str:
+    """Changes when a user edits their own method, so that a sweep does not take old runs for new ones."""
+    own = [cls for cls in method.__mro__ if not cls.__module__.startswith(("lab.", "torch.", "builtins"))]
+    codes = [value.__code__ for cls in own for value in vars(cls).values() if isinstance(value, FunctionType)]
+    for code in codes:  # the list grows as nested functions are found
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    parts = [(c.co_code.hex(), c.co_names, [k for k in c.co_consts if not isinstance(k, CodeType)]) for c in codes]
+    return key_of(parts) if parts else ""
 
 
 def as_python(request: dict[str, Any]) -> str:

@@ -92,10 +92,12 @@ def load_run(path: str | Path, networks: "Networks | None" = None) -> Run:
     return run
 
 
-def list_runs() -> list[Run]:
-    """Every run that opens, newest first."""
+def list_runs(folder: Path | None = None) -> list[Run]:
+    """Every run that opens, newest first: all that this machine knows of, or those in ``folder``."""
     runs = []
-    for path in run_paths():
+    for path in run_paths() if folder is None else folder.glob("*/"):
         with suppress(LabError):
-            runs.append(Run(path))
+            run = Run(path)
+            if run.config and run.summary is not None:  # reading them raises if they are damaged
+                runs.append(run)
     return sorted(runs, key=lambda run: run.created, reverse=True)

@@ -11,9 +11,9 @@ from torch import nn
 
 from lab.config import SIDES, Config, Preprocessing
 from lab.data.domain import Split
-from lab.data.problem import Problem
 from lab.data.feeds import Feed, TrainingData
 from lab.data.images import open_image
+from lab.data.problem import Problem
 from lab.data.tasks import load_problem
 from lab.errors import DataError
 from lab.methods import find_method
@@ -118,7 +118,9 @@ def problem_for(config: Config, oracle: bool | None = None) -> Problem:
     if problem.target.train.y is None or problem.target.test.y is None:
         raise DataError(f"{config.method} is an oracle that needs target labels, and {config.target} has none.")
     if problem.private:
-        raise DataError(f"{config.method} cannot learn classes that the source lacks. Leave out --labels and --universal.")
+        raise DataError(
+            f"{config.method} cannot learn classes that the source lacks. Leave out --labels and --universal."
+        )
     return replace(problem, source=problem.target.held_out(), target=problem.target.held_out())
 
 

@@ -1,0 +1,5 @@
+"""``python -m lab`` is the ``uda-lab`` command."""
+
+from lab.cli import main
+
+main()

@@ -1,0 +1,59 @@
+"""Analyses that take time are computed once and kept in the run's folder, where any process can read them."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from lab.store.files import Arrays, cached_arrays, key_of, read_arrays
+from lab.training.run import Run
+
+VERSION = 1  # raise this when an analysis changes what it returns
+LISTENER: ContextVar[Callable[[float, str], None]] = ContextVar("listener", default=lambda share, doing: None)
+
+
+def progress(share: float, doing: str) -> None:
+    """Tell whoever started this analysis how far it has come."""
+    LISTENER.get()(share, doing)
+
+
+@lru_cache(maxsize=24)
+def _remembered(path: Path, modified: int) -> Arrays | None:
+    arrays = read_arrays(path)
+    for array in (arrays or {}).values():
+        array.setflags(write=False)  # every caller gets the same ones
+    return arrays
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A function from a finished run, and plain arguments, to arrays. Calling it uses the cache."""
+
+    name: str
+    compute: Callable[..., Arrays]
+
+    def path(self, run: Run, *arguments: Any) -> Path:
+        """Where the result is kept."""
+        return run.path / "cache" / f"{self.name}-{key_of(VERSION, arguments)}.npz"
+
+    def cached(self, run: Run, *arguments: Any) -> Arrays | None:
+        """The result if it has been computed. This loads neither torch nor the data."""
+        path = self.path(run, *arguments)
+        try:
+            return _remembered(path, path.stat().st_mtime_ns)
+        except OSError:
+            return None
+
+    def __call__(self, run: Run, *arguments: Any) -> Arrays:
+        """The result, computed now if need be."""
+        found = self.cached(run, *arguments)
+        return (
+            cached_arrays(self.path(run, *arguments), lambda: self.compute(run, *arguments)) if found is None else found
+        )
+
+
+def analysis(compute: Callable[..., Arrays]) -> Analysis:
+    """Make ``compute`` a cached analysis."""
+    return Analysis(compute.__name__, compute)

@@ -1,0 +1,65 @@
+"""Learning curves, and the supremum against the expectation of disagreement (Figures 6 and 9)."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from lab.analysis.summary import conditions
+from lab.training.run import Run
+
+POINTS = 1000  # more than a screen can show
+
+
+def learning_curve(run: Run) -> pd.DataFrame:
+    """A run's evaluations, thinned evenly if there are very many.
+
+    The AdaBN control is the first point of adaptation if the method goes on with target statistics, and is left
+    out if not.
+    """
+    rows = run.rows(POINTS)
+    keep_control = run.setup.get("statistics") == "target"
+    return pd.DataFrame([row for row in rows if keep_control or row["phase"] != "adabn"])
+
+
+def mean_curves(runs: Sequence[Run], metric: str = "target_accuracy") -> pd.DataFrame:
+    """For each condition and step: the ``mean`` and ``std`` of ``metric`` over seeds."""
+    parts = []
+    for name, group in conditions(runs).items():
+        by_seed = {run.config.seed: run for run in sorted(group, key=lambda run: run.status.step)}
+        if curves := [curve for curve in map(learning_curve, by_seed.values()) if metric in curve]:
+            points = pd.concat(curves).dropna(subset=metric).groupby(["step", "phase"], sort=False)[metric]
+            table = points.agg(mean="mean", std="std", seeds="count").reset_index()
+            parts.append(table.sort_values("step", kind="stable").assign(condition=name))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["condition", "step", "mean", "std"])
+
+
+def disagreement_curve(run: Run) -> pd.DataFrame:
+    """From the end of pre-training on: ``supremum``, ``expectation``, and its band of ±1.96 standard deviations."""
+    curve = learning_curve(run)
+    if curve.empty:
+        return pd.DataFrame(columns=["step", "supremum", "expectation", "low", "high", "inside"])
+    curve = curve[curve["step"] >= (run.config.pretrain_steps or 0)].drop_duplicates("step", keep="last")
+    mean, margin = curve["disagreement_mean"], 1.96 * curve["disagreement_std"]
+    table = pd.DataFrame({"step": curve["step"], "supremum": curve["disagreement_sup"], "expectation": mean})
+    table = table.assign(low=(mean - margin).clip(lower=0), high=mean + margin)
+    return table.assign(inside=table["supremum"] <= table["high"] + 1e-12).reset_index(drop=True)
+
+
+def disagreement_verdict(table: pd.DataFrame) -> str:
+    """Whether the supremum stayed inside the band, as the paper says it does."""
+    inside, total = int(table["inside"].sum()), len(table)
+    if inside == total:
+        return f"The supremum stayed inside the 95% band at all {total} evaluations."
+    return f"The supremum did not stay inside the 95% band: it was above it at {total - inside} of {total} evaluations."
+
+
+def by_passes(runs: Sequence[Run]) -> pd.DataFrame:
+    """For MUDA runs that differ in M and seed: the mean and spread of accuracy, and of a step's milliseconds."""
+    rows = []
+    for run in runs:
+        start = next(row["seconds"] for row in run.rows() if row["phase"] == "adabn")
+        step = 1000 * (run.summary["seconds"] - start) / max(1, run.config.adapt_steps or 0)
+        rows.append({"passes": run.config.options["passes"], "accuracy": run.summary["target_accuracy"], "ms": step})
+    columns = {"accuracy": ("accuracy", "mean"), "accuracy_std": ("accuracy", "std"), "seeds": ("accuracy", "size")}
+    columns |= {"milliseconds": ("ms", "mean"), "milliseconds_std": ("ms", "std")}
+    return pd.DataFrame(rows).groupby("passes").agg(**columns).reset_index()

@@ -1,0 +1,89 @@
+"""Where a model is wrong: confusions, classes, calibration, and what adaptation fixed or broke."""
+
+import numpy as np
+import pandas as pd
+
+from lab.analysis.cache import analysis
+from lab.analysis.embeddings import embedding
+from lab.analysis.outputs import STAGES, class_names, has_images, has_labels, outputs, pictures, sample_table
+from lab.errors import DataError
+from lab.metrics import class_accuracies
+from lab.store.files import Arrays
+from lab.training.run import Run
+
+BINS = 10
+REPORTED = 24  # changed predictions that a report shows
+
+
+def _labelled(run: Run, stage: str) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    arrays = outputs(run)
+    if not has_labels(run):
+        raise DataError(f"This view needs target labels, and the target of '{run.name}' has none.")
+    names = list(class_names(run)[: len(run.classes) + run.config.universal])
+    return arrays["target_labels"], arrays[f"{stage}_target_predictions"], names
+
+
+def confusion(run: Run, stage: str = "after") -> pd.DataFrame:
+    """Counts of target samples, with true classes as rows and predictions as columns."""
+    labels, predictions, names = _labelled(run, stage)
+    counts = np.bincount(labels * len(names) + predictions, minlength=len(names) ** 2)
+    return pd.DataFrame(counts.reshape(len(names), -1), index=pd.Index(names, name="true class"), columns=names)
+
+
+def confusions(run: Run) -> pd.DataFrame:
+    """Both stages' confusions, with one row for each pair of classes that occurs."""
+    counts = sample_table(run).melt("label", [f"prediction_{stage}" for stage in STAGES], "stage", "prediction")
+    return counts.groupby(["stage", "label", "prediction"]).size().reset_index(name="samples")
+
+
+def class_accuracy(run: Run) -> pd.DataFrame:
+    """For each class in the target: its ``samples``, and its accuracy ``before`` and ``after``."""
+    labels, _, names = _labelled(run, "after")
+    table = pd.DataFrame({"class": names, "samples": np.bincount(labels, minlength=len(names))})
+    for stage in STAGES:
+        table[stage] = class_accuracies(labels, _labelled(run, stage)[1], len(names))
+    return table[table["samples"] > 0].reset_index(drop=True)
+
+
+def calibration(run: Run) -> pd.DataFrame:
+    """For each stage and band of confidence: mean ``confidence``, ``accuracy`` and ``samples``. Unknowns aside."""
+    parts = []
+    for stage in STAGES:
+        labels, predictions, _ = _labelled(run, stage)
+        samples = pd.DataFrame(
+            {"confidence": outputs(run)[f"{stage}_target_confidence"], "right": labels == predictions}
+        )
+        samples = samples[predictions < len(run.classes)]
+        bands = samples.groupby((samples["confidence"] * BINS).clip(upper=BINS - 1).astype(int).rename("band"))
+        table = bands.agg(confidence=("confidence", "mean"), accuracy=("right", "mean"), samples=("right", "size"))
+        parts.append(table.assign(stage=stage))
+    return pd.concat(parts, ignore_index=True)
+
+
+def calibration_error(table: pd.DataFrame) -> float:
+    """The expected calibration error of one stage's rows of ``calibration``."""
+    return float(
+        ((table["confidence"] - table["accuracy"]).abs() * table["samples"]).sum() / (table["samples"].sum() or 1)
+    )
+
+
+def most_uncertain(run: Run, count: int = 24, stage: str = "after") -> pd.DataFrame:
+    """The target samples on which the dropout classifiers differ most. The index is the row in ``sample_table``."""
+    return sample_table(run).nlargest(count, f"uncertainty_{stage}")
+
+
+def changes(run: Run) -> pd.DataFrame:
+    """Target samples whose prediction changed, each with an ``outcome``: fixed, broke, or just changed."""
+    table = sample_table(run)
+    table = table[table["prediction_before"] != table["prediction_after"]]
+    right = [table[f"prediction_{stage}"] == table["label"] for stage in ("after", "before")]
+    return table.assign(outcome=np.select(right, ["fixed", "broke"], "changed"))
+
+
+@analysis
+def report_parts(run: Run) -> Arrays:
+    """Compute what the report's figures rest on, so that the report can then be drawn from the cache alone."""
+    embedding(run, "pca")
+    if has_images(run):
+        pictures(run, "target", changes(run).index[:REPORTED].tolist())
+    return {}

@@ -1,0 +1,83 @@
+"""A look at a problem before training: what there is, what will be done with it, and what looks wrong."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lab.analysis.outputs import thumbnails
+from lab.config import SIDES, Config
+from lab.data.domain import Domain, fixed_sample, some_of
+from lab.data.problem import Problem
+from lab.data.tasks import load_problem
+
+SHOWN = 12
+FEW = 5  # samples of a class
+_NETWORKS = {
+    "mlp": "a five-layer perceptron, for two-dimensional points",
+    "bottleneck": "two hidden layers of 256 units",
+    "custom": "your own networks",
+}
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What ``preview`` found."""
+
+    facts: list[str]
+    doubts: list[str]
+    counts: pd.DataFrame  # of each class in the source
+    samples: dict[str, np.ndarray]  # thumbnails for each side, if the data is images
+
+    def lines(self) -> list[str]:
+        """For a terminal."""
+        return [*self.facts, *(f"Note: {doubt}" for doubt in self.doubts)]
+
+
+def describe_network(config: Config) -> str:
+    """The network that a config trains, in words."""
+    if config.backbone:
+        state = "frozen, with a small head trained on its features" if config.frozen else "fine-tuned"
+        return f"the pretrained {config.backbone}, {state}"
+    if config.network in SIDES:
+        return f"{config.network}, a small convolutional network trained from nothing at {SIDES[config.network]} px"
+    return _NETWORKS.get(config.network, config.network)
+
+
+def _contents(domain: Domain, problem: Problem) -> str:
+    what = {"photos": "photographs", "small-images": "small images"}.get(domain.kind, "rows")
+    held_out = "" if domain.test is domain.train else f" and {len(domain.test):,} to test on"
+    width = "" if domain.has_images else f" of {len(problem.columns) or domain.train.x.shape[1]:,} columns"
+    return f"{len(domain.train):,} {what}{width}{held_out}"
+
+
+def _doubts(problem: Problem, counts: pd.DataFrame, config: Config) -> list[str]:
+    source, target, doubts = problem.source.train, problem.target.train, problem.notes
+    if rare := counts["class"][counts["samples"] < FEW].tolist():
+        doubts.append(f"Fewer than {FEW} source samples, too few to learn well: {some_of(rare)}.")
+    if (ratio := counts["samples"].max() / max(1, counts["samples"].min())) >= 10:
+        doubts.append(f"The source's largest class has {ratio:.0f} times the samples of its smallest.")
+    if len(target) < max(config.batch_size, FEW * len(counts)):
+        doubts.append(f"The target has only {len(target)} samples, so there is little to adapt on.")
+    if copies := len(set(source.digests) & set(target.digests)):
+        doubts.append(f"{copies:,} target samples are exact copies of source samples.")
+    return doubts
+
+
+def preview(config: Config, problem: Problem | None = None) -> Preview:
+    """Read the config's data and describe it. Nothing is trained."""
+    problem = problem or load_problem(config)
+    source, target = problem.source, problem.target
+    assert source.train.y is not None
+    counts = pd.DataFrame(
+        {"class": source.classes, "samples": np.bincount(source.train.y, minlength=len(source.classes))}
+    )
+    labels = "unlabelled" if target.test.y is None else "with labels that serve only to score the result"
+    facts = [
+        f"Source: {_contents(source, problem)}, in {len(counts)} classes ({some_of(source.classes)}).",
+        f"Target: {_contents(target, problem)}, {labels}.",
+        f"Network: {describe_network(config)}. Method: {config.method}.",
+    ]
+    sides = {"source": source.train, "target": target.train} if source.has_images else {}
+    samples = {side: thumbnails(split.x[fixed_sample(len(split), SHOWN)]) for side, split in sides.items()}
+    return Preview(facts, _doubts(problem, counts, config), counts, samples)

@@ -1,0 +1,146 @@
+"""Tables 1 to 5 of the MUDA paper: the figures that it prints, apart from and above those measured here."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lab.analysis.summary import SCORES, departures, method_label
+from lab.data.catalogue import DOMAINNET
+from lab.data.tasks import DIGITS5
+from lab.errors import unknown
+from lab.store.files import csv_text
+from lab.store.paths import assets
+from lab.training.run import Run
+
+NOT_RUN = "not run"
+FORMATS = ("markdown", "csv", "latex")
+_OFFICE = {"A": "amazon", "D": "dslr", "W": "webcam"}
+_VISDA = "aeroplane bicycle bus car horse knife motorcycle person plant skateboard train truck"
+
+# For each table: its title, and the task behind each column.
+TABLES: dict[int, tuple[str, dict[str, str]]] = {
+    1: (
+        "Digits and traffic signs",
+        {
+            "S→M": "svhn-to-mnist",
+            "M→U": "mnist-to-usps-sampled",
+            "M*→U*": "mnist-to-usps",
+            "U→M": "usps-to-mnist",
+            "S→G": "synsigns-to-gtsrb",
+        },
+    ),
+    2: (
+        "Office-31",
+        {f"{s}→{t}": f"office31-{_OFFICE[s]}-to-{_OFFICE[t]}" for s, t in ("AW", "DW", "WD", "AD", "DA", "WA")},
+    ),
+    3: ("VisDA-17, by class", dict.fromkeys(_VISDA.split(), "visda17")),
+    4: (
+        "Digits-five, the other four combined as the source",
+        {f"→{'SYN' if name == 'syndigits' else name.upper()}": f"digits5-to-{name}" for name in DIGITS5},
+    ),
+    5: (
+        "miniDomainNet, the other three combined as the source",
+        {f"→{name.title()}": f"minidomainnet-to-{name}" for name in DOMAINNET},
+    ),
+}
+_KEYS = ["task", "method", "recipe", "backbone", "labels", "settings", "seed"]
+
+
+def records(runs: Sequence[Run]) -> pd.DataFrame:
+    """One row for each finished run: what was run, on what, and its scores at the last step."""
+    rows = []
+    for run in runs:
+        if summary := run.summary:
+            config, machine = run.config, run.setup["environment"]
+            backbone = f"{config.backbone}, {'frozen' if config.frozen else 'fine-tuned'}" if config.backbone else ""
+            what = (run.title if config.task else f"{run.title} (own data)", method_label(run), config.recipe, backbone)
+            settings = " ".join(departures(run, leave_out=("backbone", "frozen", "labels")))
+            row = dict(zip(_KEYS, (*what, config.labels or "", settings, config.seed), strict=True))
+            wanted = (*SCORES, "target_accuracy_before", "target_accuracy_adabn", "commonness", "steps", "seconds")
+            row |= {key: summary[key] for key in wanted if key in summary}
+            row |= {f"class:{name}": value for name, value in summary.get("class_accuracy", {}).items()}
+            rows.append(
+                row | {"hardware": f"{machine['hardware']}, {machine['threads']} threads, {machine['precision']}"}
+            )
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=[*_KEYS, "target_accuracy"])
+
+
+def recorded() -> pd.DataFrame:
+    """The results that ship with the lab, in the form of ``records``."""
+    files = [pd.read_csv(path) for path in sorted((assets() / "results").glob("*.csv"))]
+    return pd.concat([records([]), *files], ignore_index=True).fillna(dict.fromkeys(_KEYS[:-1], ""))
+
+
+def _cell(values: pd.Series, seeds: int) -> str:
+    if (values := values.dropna().astype(float) * 100).empty:
+        return NOT_RUN
+    spread = f" ± {values.std():.1f}" if len(values) > 1 else ""
+    return f"{values.mean():.1f}{spread}" + (f" (n={len(values)})" if len(values) != seeds else "")
+
+
+def _measured(number: int, results: pd.DataFrame, origin: str) -> list[dict[str, str]]:
+    columns = TABLES[number][1]
+    results = results[results["task"].isin(columns.values()) & (results["labels"] == "")].drop_duplicates(_KEYS)
+    if "rejected" in results:
+        results = results[results["rejected"].isna()]  # a universal run answers another question
+    rows = []
+    for (recipe, backbone, method, settings), group in results.groupby(["recipe", "backbone", "method", "settings"]):
+        by_seed = pd.DataFrame(index=np.unique(group["seed"]))
+        for column, task in columns.items():
+            scores = group[group["task"] == task].set_index("seed")
+            by_seed[column] = scores.get(f"class:{column}" if number == 3 else "target_accuracy", np.nan)
+        if number != 1:
+            by_seed["Mean"] = by_seed.astype(float).mean(axis=1, skipna=False)
+        how = "; ".join(part for part in (recipe, backbone, settings) if part)
+        row = {"Method": method, "Origin": origin, "Recipe": how, "Seeds": str(len(by_seed))}
+        rows.append(row | {column: _cell(values, len(by_seed)) for column, values in by_seed.items()})
+    return rows
+
+
+def paper_table(number: int, runs: Sequence[Run] = (), shipped: bool = True) -> pd.DataFrame:
+    """Accuracy in percent: ``cited`` by the paper, ``recorded`` by the lab if ``shipped``, and from ``runs``.
+
+    A measured cell is the mean ± the standard deviation over seeds, at the last step.
+    """
+    if number not in TABLES:
+        raise unknown("table", str(number), map(str, TABLES))
+    columns = [*TABLES[number][1], *["Mean"] * (number != 1)]
+    cited = pd.read_csv(Path(__file__).with_name("cited.csv"), dtype=str, keep_default_na=False)
+    rows = []
+    for method, group in cited[cited["table"] == str(number)].groupby("method", sort=False):
+        cells = {cell.column: cell.mean + (cell.std and f" ± {cell.std}") for cell in group.itertuples()}
+        row = {"Method": method + " (oracle)" * (method == "Target-only"), "Origin": "cited", "Recipe": "", "Seeds": ""}
+        rows.append(row | {column: cells.get(column, "–") for column in columns})
+    measured = (_measured(number, recorded(), "recorded") if shipped else []) + _measured(
+        number, records(runs), "your runs"
+    )
+    nothing = {"Method": "muda", "Origin": "your runs", "Recipe": "", "Seeds": "0"} | dict.fromkeys(columns, NOT_RUN)
+    return pd.DataFrame(rows + (measured or [nothing]))
+
+
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "→": r"$\rightarrow$",
+    "±": r"$\pm$",
+    "³": r"$^3$",
+    "–": "--",
+}
+
+
+def render(table: pd.DataFrame, form: str = "markdown") -> str:
+    """A table of text cells as Markdown, CSV, or LaTeX for the booktabs package."""
+    if form not in FORMATS:
+        raise unknown("format", form, FORMATS)
+    if form == "csv":
+        return csv_text(table)
+    escapes = str.maketrans(_LATEX if form == "latex" else {character: f"\\{character}" for character in "|*<["})
+    header, *body = ([str(cell).translate(escapes) for cell in row] for row in [table.columns, *table.to_numpy()])
+    if form == "markdown":
+        return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *body))
+    head, *lines = (" & ".join(row) + r" \\" for row in (header, *body))
+    opening = rf"\begin{{tabular}}{{llll{'r' * (len(header) - 4)}}}"
+    return "\n".join([opening, r"\toprule", head, r"\midrule", *lines, r"\bottomrule", r"\end{tabular}", ""])

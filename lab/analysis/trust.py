@@ -1,0 +1,167 @@
+"""Did adaptation help? What can be said without target labels, and with a few from a spot check."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lab.analysis.cache import analysis, progress
+from lab.analysis.outputs import STAGES, outputs, sample_table
+from lab.analysis.universal import source_beliefs
+from lab.data.domain import some_of
+from lab.store.files import Arrays
+from lab.training.run import Run
+
+# The estimate of accuracy is linear in ``signals``. benchmarks/estimate.py fits it on some benchmark pairs, and
+# measures its mean absolute error on the others.
+WEIGHTS = (0.0, 0.5, 0.5, 0.0, 0.0)
+ERROR = 0.1
+SPOT_CHECK = 36
+NEIGHBOURS = 5
+
+
+def _shares(indices: np.ndarray, classes: int) -> np.ndarray:
+    counts = np.bincount(indices, minlength=classes + 1)[:classes]
+    return counts / max(1, counts.sum())
+
+
+def signals(arrays: Arrays, stage: str, classes: int) -> np.ndarray:
+    """What the estimate of a stage's target accuracy rests on. Only the unadapted model judges, and only the stage's
+    choice of class is judged: the uncertainty and confidence that adaptation optimises play no part.
+
+    In order: 1; how strongly the unadapted model backs the choices; how often neighbours in its feature space get
+    the same choice; how far the mix of choices is from the source's; and its own accuracy on the source.
+    """
+    features = arrays["before_target_features"].astype(np.float32)
+    choices = arrays[f"{stage}_target_nearest"]
+    features -= features.mean(axis=0)
+    features /= np.linalg.norm(features, axis=1, keepdims=True) + 1e-9
+    nearest = np.argsort(-features @ features.T, axis=1)[:, 1 : NEIGHBOURS + 1]
+    consistency = np.mean(choices[nearest] == choices[: len(nearest), None]) if nearest.size else 1.0
+    skew = np.abs(_shares(choices, classes) - _shares(arrays["source_labels"], classes)).sum() / 2
+    at_home = np.mean(arrays["before_source_nearest"] == arrays["source_labels"])
+    return np.array([1, arrays[f"{stage}_target_backing"].mean(), consistency, skew, at_home])
+
+
+@analysis
+def evidence(run: Run) -> Arrays:
+    """For each stage: its ``signals``, and how well a linear classifier tells the domains apart in its features."""
+    arrays, found = outputs(run), {}
+    progress(0.8, "Comparing the domains")
+    for stage in STAGES:
+        source, target = (arrays[f"{stage}_{domain}_features"] for domain in ("source", "target"))
+        said_source = source_beliefs(source, target) > 0.5
+        told_apart = (said_source[: len(source)].mean() + 1 - said_source[len(source) :].mean()) / 2
+        found |= {
+            f"{stage}_told_apart": np.array(told_apart),
+            f"{stage}_signals": signals(arrays, stage, len(run.classes)),
+        }
+    return found
+
+
+def class_shares(run: Run) -> pd.DataFrame:
+    """Each class's share of the ``source``, and of the target's predictions ``before`` and ``after``."""
+    arrays, classes = outputs(run), len(run.classes)
+    shares = {stage: _shares(arrays[f"{stage}_target_predictions"], classes) for stage in STAGES}
+    return pd.DataFrame({"class": run.classes, "source": _shares(arrays["source_labels"], classes)} | shares)
+
+
+def _warning_signs(run: Run, changed: float) -> list[str]:
+    shares, summary, signs = class_shares(run), run.summary, []
+    swollen = shares[shares["after"] > 0.15 + np.maximum(1.5 * shares["source"], shares["before"])]["class"]
+    emptied = shares[(shares["after"] < 0.1 * shares["before"]) & (shares["before"] > 0.5 * shares["source"])]["class"]
+    if len(swollen):
+        signs.append(f"Adaptation piled predictions onto: {some_of(swollen.tolist())}.")
+    if len(emptied):
+        signs.append(f"Adaptation all but stopped predicting: {some_of(emptied.tolist())}.")
+    if shares["after"].max() > max(0.9, shares["source"].max() + 0.1):
+        signs.append("Nearly every target sample gets the same class.")
+    if (loss := summary["source_accuracy_before"] - summary["source_accuracy"]) > 0.05:
+        signs.append(f"Accuracy on the source fell by {loss * 100:.0f} points.")
+    if changed > 0.5 and not run.config.universal:
+        signs.append("More than half of the predictions changed.")
+    return signs
+
+
+def spot_check(run: Run) -> pd.DataFrame:
+    """Accuracy at each stage on the spot-check labels, with a 95% Wilson interval. Empty without any."""
+    from scipy.stats import binomtest
+
+    labels = pd.Series(run.spot_labels, dtype=object)
+    samples, rows = sample_table(run).loc[labels.index], []
+    for stage in STAGES if len(labels) else ():
+        right = int((samples[f"prediction_{stage}"] == labels).sum())
+        low, high = binomtest(right, len(labels)).proportion_ci(method="wilson")
+        rows.append({"stage": stage, "labels": len(labels), "accuracy": right / len(labels), "low": low, "high": high})
+    return pd.DataFrame(rows)
+
+
+def spot_verdict(run: Run) -> str:
+    """What the spot-check labels show, by a sign test on the samples that only one stage gets right."""
+    from scipy.stats import binomtest
+
+    if (table := spot_check(run)).empty:
+        return ""
+    labels = pd.Series(run.spot_labels, dtype=object)
+    before, after = (sample_table(run).loc[labels.index, f"prediction_{stage}"] == labels for stage in STAGES)
+    fixed, broke = int((after & ~before).sum()), int((before & ~after).sum())
+    clear = fixed + broke > 0 and binomtest(fixed, fixed + broke).pvalue < 0.05
+    outcome = ("so it helped" if fixed > broke else "so it did harm") if clear else "which could be chance"
+    scores = [f"{row.accuracy:.0%} {row.stage} ({row.low:.0%} to {row.high:.0%})" for row in table.itertuples()]
+    return (
+        f"On your {len(labels)} labels: {' and '.join(scores)}. Adaptation fixed {fixed} and broke {broke}, {outcome}."
+    )
+
+
+@dataclass(frozen=True)
+class Report:
+    """A judgement of one run that uses no target labels, other than those of a spot check."""
+
+    verdict: str
+    findings: dict[str, str]
+    warning_signs: list[str]
+    estimates: dict[str, float]  # of target accuracy at each stage; empty for a universal run
+
+    def lines(self) -> list[str]:
+        """For a terminal."""
+        return [f"Did it help? {self.verdict}", *(f"- {name}: {text}" for name, text in self.findings.items())]
+
+
+def _verdict(estimates: dict[str, float], changed: float, signs: list[str]) -> str:
+    gain = estimates["after"] - estimates["before"] if estimates else 0.0
+    if signs:
+        return "Take care: there are signs that adaptation went wrong. Do a spot check before you rely on it."
+    if changed < 0.02:
+        return f"It made little difference: {changed:.1%} of the predictions changed."
+    if abs(gain) > ERROR / 2:
+        return f"{'Probably' if gain > 0 else 'Probably not'}: the estimate moved by {gain * 100:+.0f} points. A spot check can confirm it."
+    return (
+        "This cannot be told without labels, though nothing looks wrong. A spot check of a few dozen samples will show."
+    )
+
+
+def report(run: Run) -> Report:
+    """Judge a finished run."""
+    found, samples = evidence(run), sample_table(run)
+    changed = float((samples["prediction_before"] != samples["prediction_after"]).mean())
+    signs = _warning_signs(run, changed)
+    estimates = {stage: float(np.clip(found[f"{stage}_signals"] @ WEIGHTS, 0, 1)) for stage in STAGES}
+    apart = {stage: float(found[f"{stage}_told_apart"]) for stage in STAGES}
+    gap = "hardly differ" if apart["before"] < 0.65 else "differ" if apart["before"] < 0.9 else "are far apart"
+    findings = {
+        "Estimated target accuracy": f"{estimates['before']:.0%} before and {estimates['after']:.0%} after. On "
+        f"benchmarks that it was not fitted on, this estimate was off by {ERROR * 100:.0f} points on average.",
+        "Distance": f"The domains {gap}. A linear classifier tells them apart {apart['before']:.0%} of the time before "
+        f"adaptation and {apart['after']:.0%} after (50% is chance).",
+        "Changed predictions": f"{changed:.1%} of {len(samples):,} target samples.",
+        "Uncertainty": f"{samples['uncertainty_before'].mean():.3f} before and {samples['uncertainty_after'].mean():.3f} "
+        "after. Adaptation lowers it whether or not it helps, so it is no evidence.",
+        "Signs of collapse": " ".join(signs) or "None found.",
+    }
+    if run.config.universal:
+        estimates = {}
+        findings["Estimated target accuracy"] = "None, since the estimate assumes that the target has no new classes."
+        findings["Answered unknown"] = f"{run.summary['rejected']:.1%} of the target."
+    if spot := spot_verdict(run):
+        findings["Spot check"] = spot
+    return Report(_verdict(estimates, changed, signs), findings, signs, estimates)

@@ -1,0 +1,5 @@
+"""The script that ``uda-lab app`` gives to Streamlit."""
+
+from lab.dashboard.shell import main
+
+main()

@@ -1,0 +1,121 @@
+"""List, filter, compare, rename and delete runs."""
+
+import pandas as pd
+import streamlit as st
+
+from lab import figures
+from lab.analysis import curves
+from lab.analysis.summary import SCORES, comparison, comparison_cells, listing
+from lab.analysis.universal import commonness_table
+from lab.dashboard.run_widgets import inspect_link, no_runs
+from lab.dashboard.widgets import chart, literal, section
+from lab.errors import LabError
+from lab.store.files import csv_text, key_of
+from lab.store.folder import NAME_LIMIT
+from lab.store.index import run_paths
+from lab.training.run import Run, list_runs
+
+COMPARE_LIMIT = 200
+
+
+@st.dialog("Rename")
+def rename(run: Run) -> None:
+    """Ask for a new name."""
+    with st.form("rename", border=False):
+        name = st.text_input("Name", run.name, max_chars=NAME_LIMIT)
+        if st.form_submit_button("Save", type="primary") and name.strip():
+            run.rename(name)
+            st.rerun()
+
+
+@st.dialog("Delete for good?")
+def delete(runs: list[Run]) -> None:
+    """Ask before deleting."""
+    st.text("\n".join([f"{run.name}, seed {run.config.seed}" for run in runs[:10]] + ["…"] * (len(runs) > 10)))
+    if st.button(f"Delete {len(runs)} run{'s' * (len(runs) > 1)}", type="primary", key="confirm-delete"):
+        try:
+            for run in runs:
+                run.delete()
+        except LabError as error:
+            st.error(literal(error))
+        else:
+            st.rerun()
+
+
+def filtered(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that pass the filters."""
+    search, *columns = st.columns(4)
+    text = search.text_input("Name or settings", placeholder="Search")
+    keep = (table["Name"] + " " + table["Settings"]).str.contains(text, case=False, regex=False)
+    for name, column in zip(("Task", "Method", "State"), columns, strict=True):
+        if chosen := column.multiselect(name, sorted(table[name].unique()), placeholder="All"):
+            keep &= table[name].isin(chosen)
+    return table[keep]
+
+
+def compare(runs: list[Run]) -> None:
+    """One table and one set of curves for ``runs``."""
+    section(
+        "Comparison", "Runs that differ only in their seed are pooled: the mean ± the standard deviation, in percent."
+    )
+    if finished := [run for run in runs if run.summary]:
+        header, rows = comparison_cells(finished)
+        st.dataframe(pd.DataFrame(rows, columns=header), hide_index=True)
+        st.download_button(
+            "Table",
+            lambda: csv_text(comparison(finished)),
+            "comparison.csv",
+            type="tertiary",
+            icon=":material/download:",
+        )
+    names = {key: name for key, name in SCORES.items() if any(key in run.summary for run in finished)}
+    names = (names or {"target_accuracy": SCORES["target_accuracy"]}) | {"uncertainty": "Uncertainty on the target"}
+    metric = st.selectbox("Curve", list(names), format_func=names.__getitem__, width=280)
+    chart(figures.compare_curves(runs, metric), "curves", lambda: curves.mean_curves(runs, metric))
+    if (table := commonness_table(finished))["commonness"].nunique() > 1:
+        section(
+            "Against ξ",
+            "A universal method should hold up whatever share of the classes the two domains have in common.",
+        )
+        chart(figures.commonness(table), "commonness", lambda: table)
+
+
+st.title("Runs", anchor=False)
+runs = list_runs()
+if not runs:
+    no_runs()
+else:
+    table = filtered(listing(runs))
+    percent = st.column_config.NumberColumn(format="%.1f%%")
+    formats = {
+        "Before": percent,
+        "Target": percent,
+        "H-score": percent,
+        "Made": st.column_config.DatetimeColumn(format="D MMM, HH:mm"),
+    }
+    # A selection is a list of row numbers, so it must not outlive the rows that it was made on.
+    key = key_of([str(runs[row].path) for row in table.index])
+    event = st.dataframe(
+        table,
+        hide_index=True,
+        column_config=formats,
+        on_select="rerun",
+        key=key,
+        placeholder="",
+        height=min(388, 38 + 35 * max(1, len(table))),
+    )
+    chosen = [runs[table.index[row]] for row in event["selection"]["rows"]]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Rename", icon=":material/edit:", disabled=len(chosen) != 1):
+            rename(chosen[0])
+        if st.button("Delete", icon=":material/delete:", disabled=not chosen):
+            delete(chosen)
+        if len(chosen) == 1:
+            inspect_link(chosen[0])
+        st.caption(f"{len(table)} of {len(runs)} runs. Tick some to compare them; the box in the header ticks all.")
+    if len(chosen) > COMPARE_LIMIT:
+        st.info(f"At most {COMPARE_LIMIT} runs can be compared at once. Filter the list.")
+    elif chosen:
+        compare(chosen)
+if damaged := set(run_paths()) - {run.path for run in runs}:
+    st.warning(literal(f"Damaged, or from a newer version: {', '.join(map(str, sorted(damaged)))}"))

@@ -1,0 +1,45 @@
+"""The frame around the pages."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from lab.dashboard.server import ADDRESS, serve
+from lab.dashboard.widgets import literal
+from lab.errors import LabError
+
+PAGES = {
+    "playground": ("Playground", "experiment"),
+    "train": ("Train", "play_circle"),
+    "own_data": ("Your data", "folder_open"),
+    "runs": ("Runs", "list"),
+    "inspect": ("Inspect", "search"),
+    "tables": ("Tables", "table"),
+    "gallery": ("Figures", "image"),
+}
+
+
+def page(name: str) -> "st.navigation.page.StreamlitPage":  # type: ignore[name-defined]
+    """One of ``PAGES``."""
+    title, icon = PAGES[name]
+    return st.Page(Path(__file__).with_name("screens") / f"{name}.py", title=title, icon=f":material/{icon}:")
+
+
+def main() -> None:
+    """Draw the page that was asked for. Run as a plain script, this starts the server."""
+    if not st.runtime.exists():
+        serve()
+        return
+    st.set_page_config(page_title="uda-lab", page_icon=":material/experiment:", layout="wide")
+    if st.get_option("server.address") not in (ADDRESS, "localhost", "::1"):
+        st.error(
+            f"uda-lab can read this machine's files, so it serves {ADDRESS} only. From elsewhere, use an SSH tunnel."
+        )
+        return
+    st.html(
+        "<style>.stMainBlockContainer{padding:4.2rem 2.5rem 3rem;max-width:1400px}h1{font-size:1.9rem!important}</style>"
+    )
+    try:
+        st.navigation([page(name) for name in PAGES], position="top").run()
+    except LabError as error:
+        st.error(literal(str(error)))

@@ -1,0 +1,87 @@
+"""Figures as files that open without a network: single figures, and the report on a run."""
+
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+
+from lab.analysis import diagnostics, trust
+from lab.analysis.outputs import has_images
+from lab.analysis.preview import describe_network
+from lab.figures.errors import class_shares
+from lab.figures.maps import embedding
+from lab.figures.pictures import changes
+from lab.figures.theme import Figure
+from lab.training.run import Run
+
+WIDTH = 760  # pixels; at a column's 8.5 cm the 14 px text is still about 5 pt, and at full width 9 pt
+_STYLE = (
+    "body{font:16px/1.5 'Helvetica Neue',Arial,sans-serif;color:#222;max-width:900px;margin:2em auto;padding:0 1em}"
+    "th,td{text-align:left;vertical-align:top;padding:.35em 1em .35em 0;border-bottom:1px solid #ddd}"
+    "table{border-collapse:collapse;width:100%}.verdict{background:#fdf3dc;padding:1em;border-radius:6px}"
+)
+
+
+def _document(title: str, parts: Sequence[str | Figure]) -> str:
+    first = next((part for part in parts if not isinstance(part, str)), None)
+    body = (
+        part
+        if isinstance(part, str)
+        else part.to_html(full_html=False, include_plotlyjs=part is first, auto_play=False)
+        for part in parts
+    )
+    head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
+    return (
+        f'<!doctype html><html lang="en"><head>{head}</head><body><h1>{escape(title)}</h1>{"".join(body)}</body></html>'
+    )
+
+
+def figure_page(title: str, figure: Figure, paragraphs: Sequence[str]) -> str:
+    """One figure, with text under it."""
+    return _document(title, [figure, *(f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs)])
+
+
+def write_images(figures: dict[Path, Figure]) -> str:
+    """Write each figure in the format of its path's ending. Returns why that could not be done, or nothing."""
+    import plotly.io
+
+    heights = [figure.layout.height for figure in figures.values()]
+    scales = [2 if path.suffix == ".png" else 1 for path in figures]
+    try:
+        import kaleido  # noqa: F401
+
+        plotly.io.write_images(list(figures.values()), list(figures), width=WIDTH, height=heights, scale=scales)
+    except ImportError:
+        return 'For PNG, SVG and PDF as well, install the extra: pip install ".[images]". It needs Chrome or Chromium.'
+    except RuntimeError as error:
+        return f"PNG, SVG and PDF were not written: {' '.join(str(error).split())[:200]}"
+    return ""
+
+
+def report_page(run: Run) -> str:
+    """The report on a run, as one HTML file. It uses no target labels."""
+    report, changed = trust.report(run), diagnostics.changes(run)
+    how = f"{run.config.method} on {describe_network(run.config)}; {run.config.recipe} recipe, seed {run.config.seed}."
+    findings = "".join(
+        f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>" for name, text in report.findings.items()
+    )
+    parts: list[str | Figure] = [
+        f'<p>{escape(how)}</p><p class="verdict"><b>Did it help?</b> {escape(report.verdict)}</p><table>{findings}</table>',
+        *(f"<p>Note: {escape(note)}</p>" for note in run.setup["notes"]),
+        "<h2>Predicted classes</h2><p>A class that swells or empties after adaptation is a sign of collapse.</p>",
+        class_shares(run),
+        "<h2>The two domains in the features</h2><p>After adaptation the target should lie among the source.</p>",
+        embedding(run, "pca"),
+        f"<h2>Predictions that changed</h2><p>{len(changed):,} in all; a random choice of them follows.</p>",
+    ]
+    if has_images(run) and len(changed):
+        parts.append(changes(run))
+    columns = {
+        "input": "input",
+        "prediction_before": "before",
+        "prediction_after": "after",
+        "confidence_after": "confidence",
+    }
+    parts.append(
+        changed.head(100)[list(columns)].rename(columns=columns).to_html(index=False, border=0, float_format="%.2f")
+    )
+    return _document(f"Report: {run.name}", parts)

@@ -1,0 +1,100 @@
+"""Analyses for a page: run in helper processes that stay warm, and reported through the run's folder."""
+
+import json
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from loky import ProcessPoolExecutor
+from loky.process_executor import BrokenProcessPool
+
+from lab.analysis.cache import LISTENER, Analysis
+from lab.errors import LabError
+from lab.store.files import write_json
+from lab.training.run import Run
+
+IDLE_SECONDS = 600
+_SLOW = ("tsne", "umap")  # these get a process of their own, so that quick views do not wait behind them
+_lock = threading.Lock()
+_pools: dict[bool, ProcessPoolExecutor] = {}
+_jobs: dict[Path, Future[str]] = {}
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where an analysis stands."""
+
+    done: bool = False
+    share: float = 0.0
+    doing: str = "Waiting for a helper process"
+    error: str = ""
+
+
+@lru_cache(maxsize=2)
+def _opened(path: Path, created: str) -> Run:
+    return Run(path)  # kept, with its data and its backbone, for the next analysis
+
+
+def _compute(module: str, name: str, path: Path, arguments: tuple[Any, ...]) -> str:
+    """Runs in the helper. Returns what went wrong, or nothing."""
+    try:
+        analysis: Analysis = getattr(import_module(module), name)
+        run = _opened(path, str(Run(path).created))
+        note = (result := analysis.path(run, *arguments)).with_suffix(".progress")
+        note.parent.mkdir(exist_ok=True)
+        LISTENER.set(lambda share, doing: write_json(note, {"share": share, "doing": doing}))
+        LISTENER.get()(0.05, "Loading the model and the data")
+        try:
+            analysis(run, *arguments)
+        finally:
+            note.unlink(missing_ok=True)
+    except (LabError, OSError) as error:
+        return str(error)
+    return "" if result.exists() else f"The result could not be saved in {path}. Is the disk full?"
+
+
+def _submit(slow: bool, *call: Any) -> Future[Any]:
+    with suppress(KeyError, BrokenProcessPool):
+        return _pools[slow].submit(*call)  # type: ignore[no-any-return]
+    _pools[slow] = ProcessPoolExecutor(1, timeout=IDLE_SECONDS)
+    return _pools[slow].submit(*call)  # type: ignore[no-any-return]
+
+
+def request(run: Run, analysis: Analysis, *arguments: Any) -> Progress:
+    """Start an analysis unless it is cached or under way, and say where it stands. This never waits."""
+    path = analysis.path(run, *arguments)
+    with _lock:
+        job = _jobs.get(path)
+        if job and job.done():
+            error = job.exception()
+            if failure := f"The analysis failed: {type(error).__name__}: {error}" if error else job.result():
+                return Progress(error=failure)
+            del _jobs[path]
+        if path not in _jobs:
+            if analysis.cached(run, *arguments) is not None:
+                return Progress(done=True)
+            slow = any(argument in _SLOW for argument in arguments)
+            _jobs[path] = _submit(slow, _compute, analysis.compute.__module__, analysis.name, run.path, arguments)
+    try:
+        return Progress(**json.loads(path.with_suffix(".progress").read_bytes()))
+    except OSError:
+        return Progress()
+
+
+def forget(run: Run, analysis: Analysis, *arguments: Any) -> None:
+    """Drop a failure, so that the next request tries again."""
+    with _lock:
+        _jobs.pop(analysis.path(run, *arguments), None)
+
+
+def shut_down() -> None:
+    """End the helper processes."""
+    with _lock:
+        while _pools:
+            _pools.popitem()[1].shutdown(kill_workers=True)
+        _jobs.clear()

@@ -1,0 +1,77 @@
+"""A run's adapted model as one ONNX file, with its class names and preprocessing."""
+
+import copy
+import json
+import logging
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lab.data.augment import view
+from lab.data.domain import UNKNOWN
+from lab.errors import ConfigError, RunError
+from lab.store.files import replacing
+from lab.training.run import Run
+
+TOLERANCE = 1e-3  # on softmax scores
+
+
+class _Whole(nn.Module):
+    """From resized uint8 images, or encoded vectors, to softmax scores and a class index."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self.model, self.form, encoder = run.model().cpu(), run.preprocessing, run.pipeline.encoder
+        self.front = copy.deepcopy(encoder.backbone.network).cpu() if encoder else nn.Identity()
+        rule = self.model.rule
+        self.rule = rule and rule.load(rule.stored(), torch.device("cpu"))
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        x = self.front(view(inputs, self.form))
+        scores = self.model.C(features := self.model.F(x)).softmax(dim=1)
+        prediction = scores.argmax(dim=1)
+        if self.rule:
+            unknown = self.rule.knownness(x, features, scores) < self.rule.threshold
+            prediction = torch.where(unknown, self.model.classes, prediction)
+        return scores, prediction
+
+
+def export(run: Run, path: str | Path) -> float:
+    """Write ``path``, once onnxruntime has given the same scores as torch. Returns their largest difference."""
+    try:
+        import onnxruntime
+        import onnxscript  # noqa: F401
+    except ImportError:
+        raise ConfigError('Export needs ONNX. Install it with: pip install ".[onnx]"') from None
+    whole, form, random = _Whole(run).eval(), run.preprocessing, np.random.default_rng(0)
+    if form.features:
+        example = random.standard_normal((5, form.features), dtype=np.float32)
+    else:
+        example = random.integers(0, 256, (5, form.resize, form.resize, form.channels), dtype=np.uint8)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            whole,
+            (torch.from_numpy(example[:3]),),
+            input_names=["inputs"],
+            output_names=["scores", "prediction"],
+            dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
+            dynamo=True,
+            verbose=False,
+        )
+        expected = whole(torch.from_numpy(example))[0].numpy()
+    assert program is not None
+    classes = [*run.classes, *[UNKNOWN] * run.config.universal]
+    program.model.metadata_props.update(classes=json.dumps(classes), preprocessing=form.model_dump_json())
+    content = program.model_proto.SerializeToString()
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    difference = float(np.abs(session.run(["scores"], {"inputs": example})[0] - expected).max())
+    if not difference <= TOLERANCE:
+        raise RunError(f"The exported model's scores differ from the run's by {difference:.2g}, so it was not written.")
+    (path := Path(path)).parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+    return difference
