@@ -8,7 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from lab.errors import ConfigError
 
 Augment = Literal["none", "crop", "flip", "crop-flip", "affine", "strong"]
-Network = Literal["mlp", "conv28", "conv32", "conv40", "conv-deep", "bottleneck", "wide-head", "narrow-head", "custom"]
+Network = Literal[
+    "mlp", "conv28", "conv32", "conv40", "conv-deep", "dense", "bottleneck", "wide-head", "narrow-head", "custom"
+]
 SIDES = {"conv28": 28, "conv32": 32, "conv40": 40, "conv-deep": 32}  # the small networks' input sides
 
 

@@ -23,17 +23,18 @@ if TYPE_CHECKING:
     from lab.models.model import Model
 
 GRID = 64
+ASPECT = np.array([1.35, 1])
 FRAMES = 10
 CACHED_PLAYS = 200
 
 
 def scene(problem: Problem) -> Arrays:
-    """Both domains' test points, and the axes of a square grid around all points."""
+    """Both domains' test points, and the axes of a grid around all points."""
     source, target = problem.source, problem.target
     points = np.concatenate([source.train.x, source.test.x, target.train.x, target.test.x])
     low, high = points.min(axis=0), points.max(axis=0)
-    offsets = np.linspace(-1, 1, GRID) * ((high - low).max() * 0.56 or 1)
-    xs, ys = ((low + high)[:, None] / 2 + offsets).astype(np.float32)
+    reach = max((high - low) / ASPECT) * 0.55 or 1
+    xs, ys = ((low + high)[:, None] / 2 + np.outer(ASPECT, np.linspace(-reach, reach, GRID))).astype(np.float32)
     assert source.test.y is not None
     return {
         "xs": xs,

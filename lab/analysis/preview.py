@@ -15,7 +15,7 @@ SHOWN = 12
 FEW = 5  # samples of a class
 _NETWORKS = {
     "mlp": "a five-layer perceptron, for two-dimensional points",
-    "bottleneck": "two hidden layers of 256 units",
+    "dense": "two hidden layers of 256 units",
     "custom": "your own networks",
 }
 

@@ -77,7 +77,7 @@ def _heat(panels: Panels, panel: int, film: "Arrays", uncertainty: np.ndarray, t
 
 
 def _points(panels: Panels, film: "Arrays", count: int, most: int) -> None:
-    """The same points and the same square axes in each of ``count`` panels."""
+    """The same points and the same axes in each of ``count`` panels."""
     source, target = (slice(None, None, -(-len(film[side]) // most)) for side in ("source", "target"))
     groups = [
         (f"source, class {plain(name)}", film["source"][source][film["source_labels"][source] == k], series(k))
@@ -106,7 +106,7 @@ def boundaries(run: "Run") -> Figure:
     film = boundaries(run)
     scores = ["" if np.isnan(score) else f": {score:.1%}" for score in (film["before_score"], film["frames_score"][0])]
     titles = [f"(a) Source only{scores[0]}", f"(b) Adapted{scores[1]}", "(c) 20 dropout classifiers"]
-    panels = Panels(titles, height=340, gaps=(0.02, 0))
+    panels = Panels(titles, height=270, gaps=(0.02, 0))
     panels.traces += _regions(panels, 0, film, film["before_scores"], film["before_margin"])
     panels.traces += _regions(panels, 1, film, film["frames_scores"][0], film["frames_margin"][0])
     panels.traces.append(_hypotheses(panels, 2, film, film["before_hypotheses"]))
@@ -120,7 +120,7 @@ def idea(run: "Run") -> Figure:
 
     film = boundaries(run)
     panels = Panels(
-        ["(a) Two domains", "(b) Uncertain on the target", "(c) After adaptation"], height=340, gaps=(0.02, 0)
+        ["(a) Two domains", "(b) Uncertain on the target", "(c) After adaptation"], height=270, gaps=(0.02, 0)
     )
     stages = [(film[f"before_{name}"], film[f"frames_{name}"][0]) for name in ("uncertainty", "hypotheses")]
     for panel, (uncertainty, hypotheses) in enumerate(zip(*stages, strict=True), start=1):

@@ -32,7 +32,14 @@ _TEMPLATE = {
         "hovermode": "closest",
     }
 }
-BLANK_AXIS = {"showticklabels": False, "showgrid": False, "showline": True, "mirror": True, "linecolor": _GRID}
+BLANK_AXIS = {
+    "showticklabels": False,
+    "ticks": "",
+    "showgrid": False,
+    "showline": True,
+    "mirror": True,
+    "linecolor": _GRID,
+}
 
 
 def tint(colour: str, opacity: float) -> str:
@@ -68,7 +75,7 @@ class Panels:
         self.layout: dict[str, Any] = {
             "template": _TEMPLATE,
             "height": height,
-            "margin": {"l": 10, "r": 10, "t": 34 if any(titles) else 12, "b": 10},
+            "margin": {"l": 10, "r": 10, "t": 34 if any(titles) else 12, "b": 10, "pad": 0},
             "legend": {
                 "orientation": "h",
                 "x": 0.5,

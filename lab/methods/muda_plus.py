@@ -15,8 +15,7 @@ from lab.data.domain import fixed_sample
 from lab.data.feeds import Draw, upload
 from lab.methods.base import Batch, Losses, Method
 from lab.methods.neighbourhoods import BANK, build_graph
-from lab.models.dropout import Masks
-from lab.models.model import Side, frozen, uncertainty
+from lab.models.model import Side
 from lab.models.statistics import estimate_statistics
 
 RAMP = 0.25  # the share of adaptation over which the target's loss fades in
@@ -33,10 +32,6 @@ def estimate_prior(scores: Tensor, source_prior: Tensor) -> Tensor:
     confidence, choices = scores.max(dim=1)
     predicted = one_hot(choices, scores.shape[1]).float().mean(dim=0)
     distance = (predicted - source_prior).abs().sum() / 2
-    import os
-
-    if os.environ.get("V"):
-        print("doubt", float(1 - confidence.mean()), float(distance))
     return predicted.lerp(source_prior, ((1 - confidence.mean()) / (distance + 1e-6)).clamp_max(1) ** 2)
 
 
@@ -50,14 +45,11 @@ class MudaPlus(Method):
         """Each part can be turned off for an ablation."""
 
         weight: float = Field(1.0, ge=0, description="Weight of the loss on the target.")
-        confidence: float = Field(0.9, ge=0, lt=1, description="Guesses that are less sure than this are ignored.")
+        confidence: float = Field(0.0, ge=0, lt=1, description="Guesses that are less sure than this are ignored.")
         boost: float = Field(3.0, ge=1, description="The most that rebalancing may multiply a class's score by.")
         neighbours: float = Field(0.8, ge=0, lt=1, description="For vectors: the neighbours' share in a guess.")
         rounds: int = Field(5, ge=1, le=100, description="For vectors: how often the guesses are made afresh.")
         estimate_prior: bool = Field(True, description="Estimate the target's mix of classes, or assume the source's.")
-        jt: int = 0
-        u: float = 0
-        T: float = 1
 
     def build(self) -> None:
         """Note the source's mix of classes and, for vectors, each target input's neighbours."""
@@ -77,32 +69,25 @@ class MudaPlus(Method):
 
     def update(self, batch: Batch) -> Losses:
         """Take a step, after new guesses if a round begins here."""
-        steps = self.config.adapt_steps or 1
-        if self.on_vectors and round(batch.progress * steps) % -(-steps // self.options.rounds) == 0:
+        if self.on_vectors and self.begins_round(batch, self.options.rounds):
             self.guesses.copy_(self._consensus())
         return super().update(batch)
 
     def losses(self, batch: Batch) -> Losses:
         """Cross-entropy on the source, and on the target against its confident guesses."""
         assert batch.draw
-        guesses = self.guesses[batch.draw.indices] if self.on_vectors else self._clean_view(batch.draw, batch.source)
+        guesses = self.guesses[batch.draw.indices] if self.on_vectors else self._clean_view(batch.draw)
         confidence, labels = guesses.max(dim=1)
-        z = self.model.F(torch.cat([batch.source, batch.target]), dropout=True)
-        source, target = self.model.C(z, dropout=True).float().split([len(batch.source), len(batch.target)])
+        source, target = self.joint_logits(batch)
         errors = cross_entropy(target, labels, reduction="none") * (confidence > self.options.confidence)
-        L = {
+        return {
             "classification": cross_entropy(source, batch.labels),
             "self_training": self.options.weight * min(1, batch.progress / RAMP) * errors.mean(),
         }
-        if self.options.u:
-            with frozen(self.model.C):
-                s = self.model.C(z, Masks(5)).float().softmax(1).unflatten(0, (5, -1))[:, len(source) :]
-            L["u"] = self.options.u * uncertainty(s).mean()
-        return L
 
     @torch.no_grad()
-    def _clean_view(self, draw: Draw, source: Tensor) -> Tensor:
-        scores = self.model(torch.cat([source[: self.options.jt], draw.view()]))[self.options.jt :].softmax(dim=1)
+    def _clean_view(self, draw: Draw) -> Tensor:
+        scores = self.model(draw.view()).softmax(dim=1)
         self.mean_guess.lerp_(scores.mean(dim=0), MEMORY)
         return normalize(scores * (self.prior / (self.mean_guess + 1e-6)).clamp_max(self.options.boost), p=1)
 
@@ -110,7 +95,7 @@ class MudaPlus(Method):
     def _scores(self, side: Side, chosen: np.ndarray | None = None) -> Tensor:
         estimate_statistics(self.model, self.data, [side])
         self.model.use(side)
-        scores = torch.cat([(self.model(x) / self.options.T).softmax(dim=1) for x in self.data.target.clean(chosen)])
+        scores = torch.cat([self.model(x).softmax(dim=1) for x in self.data.target.clean(chosen)])
         self.train()
         return scores
 

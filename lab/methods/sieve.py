@@ -2,40 +2,45 @@
 
 import torch
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, embedding_bag
 
 from lab.config import Settings
 from lab.methods.base import Batch, Losses, Method
 from lab.methods.neighbourhoods import Graph, build_graph
-from lab.models.dropout import Masks
-from lab.models.model import frozen, uncertainty
 from lab.models.rejection import Rule, scaled_entropy
 from lab.models.statistics import estimate_statistics
 
-NO_EVIDENCE, FULL_EVIDENCE = 0.60, 0.72
+# Where evidence of unknowns begins and where it is full. Features that were trained on the source's classes push
+# the decoys down, so they have a lower range than features that were not.
+EVIDENCE = {False: (0.60, 0.72), True: (0.43, 0.50)}
 FLOOR = 0.1  # knownness below this quantile of the decoys is rejected in any case
 
 
-def choose_threshold(knownness: Tensor, decoys: Tensor, gate: bool = True) -> Tensor:
-    """A threshold for ``knownness``, each input's likeness to its nearest class, chosen without labels.
-
-    ``decoys`` are the likenesses to the second nearest class: what the inputs would score if their own class were
-    missing from the source. Otsu's cut parts the inputs in two, as it would even with no unknowns. So the lower part
-    is rejected only so far as the cut is clean and that part scores no better than the decoys.
-    """
-    ordered, total = knownness.sort().values, len(knownness)
-    sums, below = ordered.cumsum(dim=0), torch.arange(1, total, device=knownness.device)
+def otsu(values: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The best cut into two groups: the share below it, the share of variance explained, and the groups' means."""
+    sums, total = values.sort().values.cumsum(dim=0), len(values)
+    below = torch.arange(1, total, device=values.device)
     low, high = sums[:-1] / below, (sums[-1] - sums[:-1]) / (total - below)
-    explained, cut = (below * (total - below) * (high - low) ** 2 / (total**2 * knownness.var() + 1e-12)).max(dim=0)
-    above_decoys = ((low[cut] - decoys.mean()) / (high[cut] - decoys.mean() + 1e-12)).clamp(0, 1)
-    evidence = (explained - above_decoys / 2 - NO_EVIDENCE) / (FULL_EVIDENCE - NO_EVIDENCE)
-    share = (cut + 0.5) / (total - 1) * (evidence.clamp(0, 1) if gate else 1)
-    import os
+    explained, cut = (below * (total - below) * (high - low) ** 2 / (total**2 * values.var() + 1e-12)).max(0, True)
+    return (cut[0] + 0.5) / (total - 1), explained[0], low[cut][0], high[cut][0]
 
-    if os.environ.get("V"):
-        print(float(explained), float(above_decoys), float(cut / total), float(share))
-    return torch.maximum(knownness.quantile(share), decoys.quantile(FLOOR))
+
+def evidence_of_unknowns(knownness: Tensor, decoys: Tensor, learned: bool) -> Tensor:
+    """From 0 to 1: how surely the target holds unknown classes.
+
+    ``knownness`` is each input's likeness to its nearest class, and ``decoys`` to its second nearest: what it would
+    score if its own class were missing from the source. Any scores can be cut in two, so a cut is evidence only so
+    far as it is clean, and its lower group scores no better than the decoys.
+    """
+    (_, explained, low, high), (none, full) = otsu(knownness), EVIDENCE[learned]
+    above_decoys = ((low - decoys.mean()) / (high - decoys.mean() + 1e-12)).clamp(0, 1)
+    return ((explained - above_decoys / 2 - none) / (full - none)).clamp(0, 1)
+
+
+def choose_threshold(knownness: Tensor, decoys: Tensor, evidence: Tensor) -> Tensor:
+    """The threshold that rejects the lower group, or as much of it as ``evidence`` supports."""
+    return torch.maximum(knownness.quantile(otsu(knownness)[0] * evidence), decoys.quantile(FLOOR))
 
 
 class Sieve(Method):
@@ -46,65 +51,79 @@ class Sieve(Method):
     rejects = True
 
     class Options(Settings):
-        """Each can be turned off for an ablation."""
+        """Each part can be turned off for an ablation."""
 
-        rounds: int = Field(6, ge=0, le=50, description="Rounds of averaging over target neighbours.")
+        smoothing: int = Field(6, ge=0, le=50, description="Rounds of averaging over target neighbours.")
         gate: bool = Field(True, description="Reject only so far as there is evidence of unknown classes.")
         weight: float = Field(1.0, ge=0, description="Weight of the loss on target inputs judged shared.")
-        u: float = 0
-        push: float = 0
-        again: int = 0
+        doubt: float = Field(0.3, ge=0, description="For images: weight of raising the entropy of those rejected.")
+        rounds: int = Field(5, ge=1, le=100, description="For images: how often the target is judged afresh.")
+        net: bool = False
 
     def build(self) -> None:
-        """Label the target inputs that the pre-trained model's sieve lets through."""
-        guesses, shared = self._guess()
-        self.guesses, self.shared = torch.nn.Buffer(guesses), torch.nn.Buffer(shared)
+        """Weigh the evidence once, before adaptation can feed on its own verdicts, and judge the target."""
+        self.learned = not self.data.target.form.features  # neighbours are sought in F's output
+        graph, likeness = self._look()
+        evidence = evidence_of_unknowns(*likeness.topk(2).values.T, self.learned)
+        self.evidence = nn.Buffer(evidence if self.options.gate else torch.ones_like(evidence))
+        self.guesses, self.shared = map(nn.Buffer, self._judge(graph, likeness))
 
-    def _guess(self) -> tuple[Tensor, Tensor]:
-        estimate_statistics(self.model, self.data, ["joint"])
-        self.model.use("joint")
-        graph, likeness, threshold = self._judge()
-        both = torch.cat([likeness, likeness.amax(dim=1, keepdim=True)], dim=1)
-        both = embedding_bag(graph.locate(self.model, self.data.target), both)
-        return both[:, :-1].argmax(dim=1), (both[:, -1] >= threshold).float()
-
-    def _judge(self) -> tuple[Graph, Tensor, Tensor]:
-        graph = build_graph(self.model, self.data)
-        likeness = graph.diffuse(graph.bank, self.options.rounds) @ graph.prototypes.T
-        knownness, decoys = likeness.topk(2).values.unbind(dim=1)
-        return graph, likeness, choose_threshold(knownness, decoys, self.options.gate)
+    def update(self, batch: Batch) -> Losses:
+        """Take a step, after a new judgement if the features have moved and a round begins here."""
+        if self.learned and batch.progress and self.begins_round(batch, self.options.rounds):
+            self.guesses, self.shared = self._judge(*self._look())
+            self.train()
+        return super().update(batch)
 
     def losses(self, batch: Batch) -> Losses:
         """Cross-entropy on the source, and on the target inputs judged shared against their nearest class."""
         assert batch.draw
-        if (
-            self.options.again
-            and batch.progress
-            and round(batch.progress * self.config.adapt_steps) % (self.config.adapt_steps // self.options.again) == 0
-        ):
-            with torch.autocast("cpu", enabled=False):
-                self.guesses, self.shared = self._guess()
-            self.train()
-        z = self.model.F(torch.cat([batch.source, batch.target]), dropout=True)
-        logits = self.model.C(z, dropout=True).float()
-        source, target = logits.split([len(batch.source), len(batch.target)])
+        source, target = self.joint_logits(batch)
         shared = self.shared[batch.draw.indices]
         errors = cross_entropy(target, self.guesses[batch.draw.indices], reduction="none")
-        L = {
+        losses = {
             "classification": cross_entropy(source, batch.labels),
             "self_training": self.options.weight * (errors * shared).mean(),
         }
-        if self.options.u:
-            with frozen(self.model.C):
-                s = self.model.C(z, Masks(5)).float().softmax(1).unflatten(0, (5, -1))[:, len(source) :]
-            L["u"] = self.options.u * (uncertainty(s) * shared).mean()
-        if self.options.push:
-            L["push"] = -self.options.push * (scaled_entropy(target.softmax(1)) * (1 - shared)).mean()
-        return L
+        if self.learned:
+            losses["doubt"] = self.options.doubt * ((1 - scaled_entropy(target.softmax(dim=1))) * (1 - shared)).mean()
+        return losses
 
     def rule(self) -> Rule:
-        """Judge the target again with the model as it is now, and keep the verdicts for new inputs to borrow."""
-        graph, likeness, threshold = self._judge()
+        """Judge the target with the model as it is now, and keep the verdicts for new inputs to borrow."""
+        graph, likeness = self._look(estimate=False)
         reach = graph.closeness.quantile(0.01).clamp_min(1e-3)
         tensors = {"bank": graph.bank, "knownness": likeness.amax(dim=1), "reach": reach}
-        return Rule("neighbours", float(threshold), graph.space.tensors | tensors)
+        return Rule("neighbours", float(self._threshold(likeness)), graph.space.tensors | tensors)
+
+    def _look(self, estimate: bool = True) -> tuple[Graph, Tensor]:
+        """The target's graph, and each of its neighbourhoods' cosine to each class."""
+        if estimate:
+            estimate_statistics(self.model, self.data, ["joint"])
+        graph = build_graph(self.model, self.data)
+        return graph, graph.diffuse(graph.bank, self.options.smoothing) @ graph.prototypes.T
+
+    def _threshold(self, likeness: Tensor) -> Tensor:
+        knownness, decoys = likeness.topk(2).values.T
+        return choose_threshold(knownness, decoys, self.evidence)
+
+    def _judge(self, graph: Graph, likeness: Tensor) -> tuple[Tensor, Tensor]:
+        """For every target input: its nearest class, and 1 if it is judged shared."""
+        both = torch.cat([likeness, likeness.amax(dim=1, keepdim=True)], dim=1)
+        both = embedding_bag(graph.locate(self.model, self.data.target), both)
+        guesses = both[:, :-1].argmax(dim=1)
+        if self.options.net:
+            with torch.no_grad():
+                from lab.data.domain import fixed_sample
+
+                estimate_statistics(self.model, self.data, ["target"])
+                self.model.use("target")
+                s = torch.cat(
+                    [
+                        self.model(x).softmax(1)
+                        for x in self.data.target.clean(fixed_sample(len(self.data.target), 4096))
+                    ]
+                )
+                self.model.use("joint")
+                guesses = embedding_bag(graph.locate(self.model, self.data.target), graph.diffuse(s, 2)).argmax(1)
+        return guesses, (both[:, -1] >= self._threshold(likeness)).float()

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from contextlib import closing
 from functools import cached_property
 from itertools import pairwise
 
@@ -64,10 +63,10 @@ class Encoder:
         """Features of ``split``, (N, width). ``progress`` hears how many of the uncached images are done."""
         features = np.empty((len(split), self.backbone.width), dtype=np.float32)
         key = key_of(self.backbone.tag, self.backbone.digest, self.backbone.form.model_dump(), self.dtype)
-        with closing(FeatureCache(key)) as cache:
-            missing = cache.fill(split.digests, features)
-            for start in range(0, len(missing), COMMIT_EVERY):
-                rows = missing[start : start + COMMIT_EVERY]
-                features[rows] = self.compute(split.x[rows], lambda n: progress(start + n, len(missing)))  # noqa: B023
-                cache.put([split.digests[row] for row in rows], features[rows])
+        cache = FeatureCache(key)
+        missing = cache.fill(split.digests, features)
+        for start in range(0, len(missing), COMMIT_EVERY):
+            rows = missing[start : start + COMMIT_EVERY]
+            features[rows] = self.compute(split.x[rows], lambda n: progress(start + n, len(missing)))  # noqa: B023
+            cache.put([split.digests[row] for row in rows], features[rows])
         return features

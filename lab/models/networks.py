@@ -1,7 +1,5 @@
 """The layers of F and C. ``docs/methods.md`` sets them beside the paper's."""
 
-import os
-
 import torch
 from torch import Tensor, nn
 
@@ -10,8 +8,6 @@ from lab.data.augment import blur_matrix
 from lab.errors import ConfigError
 from lab.models.dropout import Dropout, Stack
 from lab.models.model import Model
-
-X = os.environ.get("X", "").split(",")
 
 
 class LocalContrast(nn.Module):
@@ -53,7 +49,6 @@ def _layers(config: Config, n: int) -> tuple[list[nn.Module], int, list[nn.Modul
             return f, 15, [nn.Linear(15, 15), D(), nn.ReLU()], 15
         case "conv28":
             f = [
-                *[LocalContrast()] * ("lcn" in X),
                 *_conv(n, 32, pad=False),
                 d(),
                 *_conv(32, 48, pad=False),
@@ -67,25 +62,12 @@ def _layers(config: Config, n: int) -> tuple[list[nn.Module], int, list[nn.Modul
             f = [*_conv(n, 96), d(), *_conv(96, 144, kernel=3), d(), *_conv(144, 256), d(), nn.Flatten()]
             return f, 6400, [*_dense(6400, 512), D()], 512
         case "conv-deep":
-            f = [
-                *[LocalContrast()] * ("nolcn" not in X),
-                *_conv(n, 32, 3),
-                *_conv(32, 48, 3),
-                *_conv(48, 64, 3, pool=False),
-                d(),
-                *_conv(64, 96, 3),
-            ]
-            return [*f, nn.Flatten(), *_dense(1536, 256)], 256, [D()], 256
-        case "bottleneck":
-            if "a" in X:
-                return [d(), *_dense(n, 256)], 256, [D()], 256
-            if "b" in X:
-                return [d(), *_dense(n, 256)[:2]], 256, [D()], 256
-            if "c" in X:
-                return [d(), *_dense(n, 256)[:2]], 256, [D(), *_dense(256, 256), D()], 256
-            if "e" in X:
-                return [d(), *_dense(n, 512)], 512, [D()], 512
+            f = [LocalContrast(), *_conv(n, 32, 3), *_conv(32, 48, 3), *_conv(48, 64, 3, pool=False), d()]
+            return [*f, *_conv(64, 96, 3), nn.Flatten(), *_dense(1536, 256)], 256, [D()], 256
+        case "dense":
             return [d(), *_dense(n, 256)], 256, [D(), *_dense(256, 256), D()], 256
+        case "bottleneck":
+            return [d(), nn.Linear(n, 256, bias=False), nn.BatchNorm1d(256)], 256, [D()], 256
         case "narrow-head":
             return [d(), nn.Linear(n, 256)], 256, [D()], 256
         case "custom":

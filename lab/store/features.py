@@ -1,7 +1,8 @@
 """The cache of a frozen backbone's features: one SQLite file an encoder, one row an image."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 
 import numpy as np
 
@@ -12,28 +13,33 @@ class FeatureCache:
     """Feature vectors by the digest of an image's content. Several processes can share it."""
 
     def __init__(self, key: str) -> None:
-        path = cache_root() / "features" / f"{key}.sqlite"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._database = sqlite3.connect(path, timeout=120)
-        self._database.execute("CREATE TABLE IF NOT EXISTS features (digest BLOB PRIMARY KEY, vector BLOB)")
+        self._path = cache_root() / "features" / f"{key}.sqlite"
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+
+    def _use(self, work: Callable[[sqlite3.Connection], object]) -> None:
+        """A cache that is full or damaged costs time, never the result. A damaged one is started afresh."""
+        try:
+            with closing(sqlite3.connect(self._path, timeout=120)) as database, database:
+                database.execute("CREATE TABLE IF NOT EXISTS features (digest BLOB PRIMARY KEY, vector BLOB)")
+                work(database)
+        except sqlite3.OperationalError:
+            pass
+        except (sqlite3.DatabaseError, ValueError):
+            self._path.unlink(missing_ok=True)
 
     def fill(self, digests: Sequence[bytes], out: np.ndarray) -> np.ndarray:
         """Copy the cached vectors into the rows of ``out``, and return the indices of the others."""
-        missing = []
-        for row, digest in enumerate(digests):
-            found = self._database.execute("SELECT vector FROM features WHERE digest = ?", (digest,)).fetchone()
-            if found:
-                out[row] = np.frombuffer(found[0], dtype=np.float32)
-            else:
-                missing.append(row)
-        return np.array(missing, dtype=np.int64)
+        missing = np.ones(len(digests), dtype=bool)
+
+        def read(database: sqlite3.Connection) -> None:
+            for row, digest in enumerate(digests):
+                if found := database.execute("SELECT vector FROM features WHERE digest = ?", (digest,)).fetchone():
+                    out[row], missing[row] = np.frombuffer(found[0], dtype=np.float32), False
+
+        self._use(read)
+        return np.flatnonzero(missing)
 
     def put(self, digests: Sequence[bytes], vectors: np.ndarray) -> None:
         """Store one float32 vector a digest."""
-        with self._database:
-            rows = zip(digests, (vector.tobytes() for vector in vectors), strict=True)
-            self._database.executemany("INSERT OR IGNORE INTO features VALUES (?, ?)", rows)
-
-    def close(self) -> None:
-        """Let go of the file."""
-        self._database.close()
+        rows = zip(digests, (vector.tobytes() for vector in vectors), strict=True)
+        self._use(lambda database: database.executemany("INSERT OR IGNORE INTO features VALUES (?, ?)", rows))

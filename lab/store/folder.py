@@ -165,7 +165,8 @@ class RunFolder:
         """Write the summary, which is what marks a run as finished."""
         write_json(self.path / "summary.json", summary)
         self.report(state="finished", seconds_left=0)
-        self.checkpoint.unlink(missing_ok=True)
+        for path in (self.checkpoint, *self.path.glob(".*safetensors*.partial"), *self.path.glob(".*json*.partial")):
+            path.unlink(missing_ok=True)  # the others are what kills have left
 
     # The learning curve.
 

@@ -41,22 +41,22 @@ def _between(low: int, steps: int, high: int) -> int:
 
 
 _MLP = {"network": "mlp", "dropout_c": 0.5, "batch_size": 128}
-_VECTORS = {"network": "bottleneck", "lr": 1e-3, "schedule": "cosine", "evaluations": 6}
+_VECTORS = {"lr": 1e-3, "schedule": "cosine", "evaluations": 6}
 _SMALL_ADVERSARY = Change(options={"hidden": 128})
 
 QUICK: dict[Kind, Recipe] = {
     "points": Recipe(
         _MLP | {"dropout_f": 0.1, "lr": 2e-2, "schedule": "cosine", "evaluations": 6},
         _fixed(100, 200),
-        methods={"uan": Change(options={"hidden": 32})},
+        methods={"uan": Change(options={"hidden": 32}), "muda-plus": Change(options={"neighbours": 0.4})},
     ),
     "table": Recipe(
-        _VECTORS,
+        _VECTORS | {"network": "dense"},
         lambda source, target: (_between(200, 5 * source, 5000), _between(400, 5 * target, 5000)),
-        methods={"uan": _SMALL_ADVERSARY},
+        methods={"uan": _SMALL_ADVERSARY, "muda-plus": Change(options={"neighbours": 0.4})},
     ),
     "photos": Recipe(
-        _VECTORS | {"backbone": "resnet50"},
+        _VECTORS | {"network": "bottleneck", "backbone": "resnet50"},
         lambda source, target: (_between(200, 4 * source, 5000), _between(400, 4 * target, 5000)),
     ),
     "small-images": Recipe(
@@ -66,7 +66,8 @@ QUICK: dict[Kind, Recipe] = {
             "uan": _SMALL_ADVERSARY,
             "muda-plus": Change(
                 {"network": "conv-deep", "augment": "strong"},
-                lengths=lambda source, target: (_between(300, 15 * source, 800), _between(600, 40 * target, 3000)),
+                {"boost": 100, "confidence": 0.9},
+                lengths=lambda source, target: (_between(300, 15 * source, 600), _between(600, 40 * target, 2400)),
             ),
         },
     ),

@@ -43,7 +43,7 @@ def _check_network(config: Config, images: bool) -> None:
     if config.backbone and (not images or config.network == "custom"):
         raise ConfigError("A backbone goes only with images, and with the lab's own networks. Leave it out.")
     if config.network != "custom" and convolutional != (images and not config.backbone):
-        remedy = "mlp, bottleneck or wide-head" if convolutional else f"{', '.join(SIDES)}, or a backbone"
+        remedy = "mlp, dense, bottleneck or wide-head" if convolutional else f"{', '.join(SIDES)}, or a backbone"
         raise ConfigError(f"network={config.network} does not suit this data. Choose {remedy}.")
     if config.backbone and config.frozen and config.augment != "none":
         raise ConfigError("A frozen backbone sees each image once, unaugmented. Set augment=none, or frozen=false.")

@@ -1,0 +1,178 @@
+"""Analyses, figures, tables and the report."""
+
+import json
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import BRIEF, write_shapes
+
+import lab
+from lab import figures
+from lab.analysis import curves, diagnostics, tables, trust, universal
+from lab.analysis.boundaries import Play, boundaries
+from lab.analysis.embeddings import embedding, project
+from lab.analysis.outputs import outputs, sample_table
+from lab.analysis.summary import comparison
+from lab.dashboard.presets import PRESETS
+from lab.data.toys import Toy
+from lab.errors import DataError
+
+FOR_ANY_RUN = ["learning_curve", "disagreement", "confusion", "class_accuracy", "calibration", "class_shares"]
+FOR_IMAGES = ["gradcam", "most_uncertain", "changes"]
+
+
+@pytest.mark.parametrize(
+    ("name", "views"),
+    [
+        ("moons_run", ["boundaries", "idea", *FOR_ANY_RUN]),
+        ("image_run", [*FOR_ANY_RUN, *FOR_IMAGES]),
+        ("universal_run", [*FOR_ANY_RUN, *FOR_IMAGES, "sample_groups", "threshold_curve", "rejected"]),
+    ],
+)
+def test_every_view_draws(name, views, request):
+    run = request.getfixturevalue(name)
+    drawn = [getattr(figures, view)(run) for view in views]
+    drawn += [figures.embedding(run, "pca", colour) for colour in ("domain", "class", "uncertainty", "error")]
+    for figure in drawn:
+        assert figure.data or figure.layout.images or "no such samples" in figure.to_json()
+        type(figure)(json.loads(figure.to_json()))  # every property is one that Plotly knows
+
+
+def test_the_views_agree_with_the_summary(moons_run, image_run, universal_run):
+    film = boundaries(moons_run)
+    assert (film["before_score"], film["frames_score"][0]) == tuple(
+        moons_run.summary[key] for key in ("target_accuracy_before", "target_accuracy")
+    )
+    counts, outcomes = diagnostics.confusion(image_run).to_numpy(), diagnostics.changes(image_run)["outcome"]
+    assert counts.trace() / counts.sum() == image_run.summary["target_accuracy"]
+    gain = image_run.summary["target_accuracy"] - image_run.summary["target_accuracy_before"]
+    assert (outcomes == "fixed").sum() - (outcomes == "broke").sum() == round(gain * 64)
+    own = universal.scores_at(universal_run, universal.threshold_range(universal_run))
+    assert own["h_score"].tolist() == [0, universal_run.summary["h_score"], 0]
+    assert set(universal.group_table(universal_run)["group"]) == set(universal.GROUPS)
+
+
+def test_the_supremum_verdict_follows_the_numbers(moons_run):
+    table = curves.disagreement_curve(moons_run)
+    assert table["step"].tolist()[0] == 100 and (table["supremum"] >= table["expectation"]).all()
+    assert "stayed inside" in curves.disagreement_verdict(table.assign(inside=True))
+    assert "above it at 1 of 7" in curves.disagreement_verdict(table.assign(inside=table.index > 0))
+
+
+@pytest.mark.parametrize("method", ["pca", "tsne", "umap"])
+def test_maps_keep_clusters_apart(method):
+    labels = np.arange(90) % 3
+    points = project(np.random.default_rng(0).normal(8 * np.eye(40)[labels], 1), method)
+    nearest = np.linalg.norm(points[:, None] - points, axis=2).argsort(axis=1)[:, 1]
+    assert points.shape == (90, 2) and (labels[nearest] == labels).all()
+
+
+def test_a_damaged_analysis_is_computed_again(moons_run, tmp_path):
+    run = lab.load_run(shutil.copytree(moons_run.path, tmp_path / "run"))
+    expected = embedding(run, "pca")["after"]
+    embedding.path(run, "pca").write_bytes(b"PK damaged")
+    assert embedding.cached(run, "pca") is None and np.array_equal(embedding(run, "pca")["after"], expected)
+
+
+def test_a_long_curve_is_thinned_and_keeps_its_end(moons_run, tmp_path):
+    run = lab.load_run(shutil.copytree(moons_run.path, tmp_path / "run"))
+    run.replace_rows([{"step": step, "phase": "adapt"} for step in range(20_001)])
+    table = curves.learning_curve(run)
+    assert 900 < len(table) <= 1001 and table["step"].iloc[-1] == 20_000
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_each_preset_turns_out_as_its_text_says(name):
+    settings = dict(PRESETS[name].settings)
+    film = Play(method=settings.pop("method", "muda"), toy=Toy(**settings)).film()
+    before, after = film["before_score"], film["frames_score"][-1]
+    assert after > max(before + 0.03, 0.95) if PRESETS[name].succeeds else after < 0.8
+    assert name != "Lopsided target" or after < before - 0.1
+    assert len(figures.playground(film).frames) == len(film["steps"]) and PRESETS[name].why.count(". ") == 1
+
+
+def test_the_playground_trains_as_a_run_does(moons_run):
+    assert Play(Toy()).film()["frames_score"][-1] == moons_run.summary["target_accuracy"]
+    problem = Toy(points=((1, 1, 0), (0, 1, -1), (0, -1, -1))).problem(0)
+    assert (len(problem.source.train), len(problem.target.train), len(problem.target.test)) == (508, 516, 500)
+
+
+def test_seeds_are_pooled_and_settings_are_not():
+    runs = lab.sweep("moons", ["muda", "target-only"], [0, 1], passes=[3, 10], workers=1, progress=False, **BRIEF).runs
+    table = comparison(runs).set_index("condition")
+    assert table["seeds"].to_dict() == {"muda · passes=3": 2, "muda": 2, "target-only (oracle)": 2}
+    scores = [run.summary["target_accuracy"] for run in runs if run.config.options.get("passes") == 3]
+    assert table.loc["muda · passes=3", "target_accuracy_std"] == pytest.approx(np.std(scores, ddof=1))
+    assert curves.mean_curves(runs).query("condition == 'muda · passes=3'")["mean"].iloc[-1] == np.mean(scores)
+
+
+def test_paper_tables_keep_cited_and_measured_apart(monkeypatch):
+    assert tables.paper_table(3, shipped=False).iloc[-1].tolist() == ["muda", "your runs", "", "0", *["not run"] * 13]
+    row = {
+        "task": "usps-to-mnist",
+        "method": "my_method",
+        "recipe": "quick",
+        "backbone": "",
+        "labels": "",
+        "settings": "",
+    }
+    results = pd.DataFrame([row | {"seed": seed, "target_accuracy": score} for seed, score in enumerate((0.9, 0.92))])
+    monkeypatch.setattr(tables, "records", lambda runs: results)
+    table = tables.paper_table(1, shipped=False)
+    assert table.set_index("Method").loc["MUDA", ["Origin", "U→M"]].tolist() == ["cited", "96.7 ± 0.4"]
+    assert table.iloc[-1].tolist() == [
+        "my_method",
+        "your runs",
+        "quick",
+        "2",
+        *["not run"] * 3,
+        "91.0 ± 1.4",
+        "not run",
+    ]
+    assert r"my\_method & your runs" in tables.render(table, "latex") and "| 91.0 ± 1.4 |" in tables.render(table)
+
+
+def test_the_report_ignores_target_labels_and_adapted_confidence(image_run):
+    arrays = dict(outputs(image_run))
+    expected = trust.signals(arrays, "after", 4)
+    for name in ("target_labels", "after_target_uncertainty", "after_target_confidence", "after_target_features"):
+        del arrays[name]
+    assert np.array_equal(trust.signals(arrays, "after", 4), expected)
+    assert 0 <= lab.report(image_run).estimates["after"] <= 1
+
+
+def test_the_report_notices_a_collapse():
+    class Collapse(lab.Method):
+        name = "collapse"
+
+        def losses(self, batch):
+            return {"loss": -self.model(batch.target).log_softmax(dim=1)[:, 0].mean()}
+
+    report = lab.report(lab.train("moons", method=Collapse, progress=False))
+    assert report.verdict.startswith("Take care") and "same class" in report.findings["Signs of collapse"]
+    assert report.estimates["after"] < report.estimates["before"]
+
+
+def test_a_spot_check_is_kept_and_gives_an_interval(image_run, tmp_path):
+    run = lab.load_run(shutil.copytree(image_run.path, tmp_path / "run"))
+    samples = sample_table(run).head(30)
+    wrong = next(name for name in run.classes if name != samples["prediction_after"][0])
+    run.label(samples["prediction_after"].to_dict() | {0: wrong})
+    after = trust.spot_check(lab.load_run(run.path)).iloc[-1]
+    assert after[["accuracy", "low", "high"]].tolist() == pytest.approx([29 / 30, 0.8333, 0.9941], abs=1e-4)
+    assert "On your 30 labels" in lab.report(run).findings["Spot check"]
+
+
+def test_names_stay_text_and_unlabelled_targets_are_explained(tmp_path):
+    names = ("<img src=x onerror=alert(1)>", "$x$ & =1")
+    source = write_shapes(tmp_path / "a", count=6, classes=names)
+    run = lab.train(source=source, target=write_shapes(tmp_path / "b", True, classes=("",)), progress=False, **BRIEF)
+    run.rename("<script>alert(1)</script>")
+    page = figures.report_page(run)
+    assert "<img src=x" not in page and "<script>alert" not in page and not re.search(r"<script[^>]* src=", page[:3000])
+    assert set(figures.class_shares(run).data[0].x) == {"&lt;img src=x onerror=alert(1)&gt;", "&#36;x&#36; &amp; =1"}
+    with pytest.raises(DataError, match="needs target labels"):
+        figures.confusion(run)

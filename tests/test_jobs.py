@@ -1,0 +1,118 @@
+"""The queue and sweeps, with real processes."""
+
+import subprocess
+import sys
+
+import psutil
+import pytest
+from helpers import BRIEF, curve, same_weights, shape_arrays, wait_for
+
+import lab
+from lab.jobs import queue
+from lab.training.resolve import resolve
+
+SLOW = {"adapt_steps": 2500, "checkpoint_seconds": 0.1, "device": "cpu"}
+
+
+def worker_of(run):
+    return next(
+        p
+        for p in psutil.process_iter(["cmdline"])
+        if (p.info["cmdline"] or [])[-2:] == ["lab.jobs.worker", str(run.path)]
+    )
+
+
+def test_the_queue_runs_in_order_stops_resumes_and_reports_a_death():
+    first, second = queue.submit(resolve("moons", **SLOW)), queue.submit(resolve("moons", **BRIEF))
+    assert queue.submit(resolve("moons", **SLOW)).path == first.path and len(lab.list_runs()) == 2
+    wait_for(lambda: first.status.step > 100)
+    assert second.status.state == "queued" and first.status.seconds_left is not None
+    queue.stop(second)
+    queue.stop(first)
+    wait_for(lambda: first.status.state == "stopped")
+    stopped_at = first.status.step
+    assert second.status.state == "stopped" and not second.setup
+
+    queue.enqueue(first)
+    queue.enqueue(second)
+    wait_for(lambda: first.status.state == "running" and first.status.step > stopped_at)
+    worker_of(first).kill()
+    wait_for(lambda: "worker" in first.status.reason)
+    assert first.status.state == "failed"
+    wait_for(lambda: second.summary)
+    assert lab.resume(first, progress=False).summary["steps"] == 2600
+
+
+def test_a_queued_run_outlives_the_process_that_queued_it():
+    code = "from lab.jobs.queue import submit; from lab.training.resolve import resolve; submit(resolve('moons'))"
+    subprocess.run([sys.executable, "-c", code], check=True)
+    (run,) = lab.list_runs()
+    assert wait_for(lambda: run.summary)["target_accuracy"] > 0.9
+
+
+def test_a_sweep_shares_pretraining_skips_what_is_done_and_survives_a_failure():
+    request = {"device": "cpu", "progress": False, "workers": 1, **BRIEF}
+    outcome = lab.sweep("moons", ["muda", "dann"], [0, 1], passes=[3, 5], **request)
+    assert (len(outcome.runs), outcome.reused, outcome.failures) == (6, 0, {})
+    assert len({run.rows()[0]["seconds"] for run in outcome.runs if run.config.seed == 0}) == 1  # pre-trained once
+    alone = lab.train("moons", method="dann", seed=1, device="cpu", progress=False, **BRIEF)
+    assert same_weights(outcome.runs[-1], alone) and curve(outcome.runs[-1]) == curve(alone)
+
+    again = lab.sweep(["visda17", "moons"], ["muda"], [0, 2], passes=3, **request)
+    assert (len(again.runs), again.reused, len(again.failures)) == (2, 1, 2)
+    assert all("was not found" in reason for reason in again.failures.values())
+
+
+def test_a_sweep_notices_changed_files_and_changed_code(tmp_path):
+    import numpy as np
+
+    x, y = shape_arrays()
+    reused = []
+    for pixels, edited in ((x, False), (x, False), (255 - x, False), (255 - x, True)):
+
+        class Mine(lab.Method):
+            name = "mine"
+            losses = (
+                (lambda s, b: {"loss": 2 * s.classification(b)})
+                if edited
+                else (lambda s, b: {"loss": s.classification(b)})
+            )
+
+        np.savez(tmp_path / "a.npz", x_train=pixels, y_train=y)
+        task = {"source": tmp_path / "a.npz", "target": tmp_path / "a.npz"}
+        reused.append(lab.sweep([task], [Mine], progress=False, **BRIEF).reused)
+    assert reused == [0, 1, 0, 0]
+
+
+def test_local_workers_take_a_users_method_and_outlive_a_dead_one():
+    class Fatal(lab.Method):
+        name = "fatal"
+
+        def losses(self, batch):
+            if self.config.seed == 0:
+                psutil.Process().kill()
+            return {"classification": self.classification(batch)}
+
+    outcome = lab.sweep("moons", [Fatal], [0, 1, 2], workers=2, progress=False, **BRIEF)
+    assert [run.config.seed for run in outcome.runs] == [1, 2] and "worker died" in str(outcome.failures)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_sweep_on_dask_survives_a_killed_worker(tmp_path):
+    from concurrent.futures import ThreadPoolExecutor
+
+    from distributed import LocalCluster
+
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster,
+        ThreadPoolExecutor() as pool,
+    ):
+        settings = SLOW | {"adapt_steps": 1200, "progress": False}
+        sweep = pool.submit(lab.sweep, "moons", ["muda"], [0, 1], scheduler=cluster.scheduler_address, **settings)
+        wait_for(lambda: any(run.status.state == "running" and run.status.step > 200 for run in lab.list_runs()))
+        busy = next(worker for worker in cluster.scheduler.workers.values() if worker.processing)
+        psutil.Process(busy.pid).kill()
+        outcome = sweep.result(timeout=120)
+    assert not outcome.failures and len(outcome.runs) == len(lab.list_runs()) == 2
+    assert all(same_weights(run, lab.train("moons", seed=run.config.seed, **settings)) for run in outcome.runs)

@@ -1,0 +1,133 @@
+"""A user's tables, as people really save them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import BRIEF, sensor_table
+
+import lab
+from lab.data import sheets
+from lab.data.tables import decode
+from lab.data.tasks import load_problem
+from lab.errors import ConfigError, DataError
+from lab.store.files import csv_text
+from lab.training.resolve import resolve
+
+pytestmark = pytest.mark.filterwarnings("ignore::lab.errors.DataWarning")
+TABLE = sensor_table()
+CSV = TABLE.to_csv(index=False)
+GERMAN = TABLE.to_csv(index=False, sep=";", decimal=",")
+SPELLINGS = {
+    "german.csv": GERMAN,
+    "marked.CSV": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "tabs.tsv": TABLE.to_csv(index=False, sep="\t", na_rep="N/A"),
+    "titled.csv": "Trees of 2026;;;;\nExported, unchecked;;;;\n;;;;\n" + GERMAN + ";;;;\n\n",
+    "gappy.csv": "\n" + CSV.replace("\n", "\n\n , , , , \n", 7),
+    "reordered.csv": TABLE.iloc[:, ::-1].rename(columns=lambda name: f" {name.upper()} ").to_csv(index=False),
+    "indexed.csv": TABLE.to_csv(),
+    "quoted.csv": TABLE.to_csv(index=False, decimal=","),
+    "thousands.csv": TABLE.assign(mass=TABLE["mass"].map("{:,.1f}".format, na_action="ignore")).to_csv(index=False),
+    "shouted.csv": TABLE.assign(site=TABLE["site"].str.upper() + " ").to_csv(index=False),
+}
+
+
+def problem_of(source, target=None, **settings):
+    return load_problem(resolve(source=source, target=sensor_table(True) if target is None else target, **settings))
+
+
+def saved(tmp_path, text, name="table.csv"):
+    (tmp_path / name).write_text(text, encoding="utf-8", newline="")
+    return tmp_path / name
+
+
+@pytest.mark.parametrize("name", [*SPELLINGS, "book.xlsx", "columns.parquet"])
+def test_every_spelling_gives_the_same_problem(name, tmp_path):
+    if name.endswith("xlsx"):
+        with pd.ExcelWriter(tmp_path / name) as book:
+            pd.DataFrame(["Trees of 2026"]).to_excel(book, header=False, index=False)
+            TABLE.to_excel(book, index=False, startrow=2)
+    elif name.endswith("parquet"):
+        TABLE.set_index("id").to_parquet(tmp_path / name)
+    else:
+        saved(tmp_path, SPELLINGS[name], name)
+    clean, found = problem_of(TABLE, TABLE), problem_of(tmp_path / name, tmp_path / name)
+    np.testing.assert_allclose(found.source.train.x, clean.source.train.x, atol=1e-6)
+    np.testing.assert_allclose(problem_of(TABLE, tmp_path / name).target.train.x, clean.target.train.x, atol=1e-6)
+    assert found.source.classes == ("elm", "fir", "oak") and np.array_equal(found.target.train.y, clean.target.train.y)
+    assert list(map(int, found.target.train.names)) == list(range(90))
+
+
+@pytest.mark.parametrize("name", ["id", "Sample ID", "treeId", "serial", "code"])
+def test_an_id_never_becomes_a_feature(name):
+    ids = [f"T-{number}" for number in range(90)] if name == "code" else np.arange(90) + 500
+    source = TABLE.drop(columns="id").assign(**{name: ids})
+    assert [column.name for column in problem_of(source).columns] == ["mass", "site", "width"]
+
+
+def test_numbers_gaps_and_categories_are_encoded_from_the_source():
+    problem = problem_of(TABLE, sensor_table(True).assign(site="west"))
+    source, target = problem.source.train.x, problem.target.train.x
+    assert source.shape == (90, 6) and source[:, 2].sum() == 9 and not target[:, 3:].any()
+    assert source[:, 1].mean() == pytest.approx(0, abs=1e-5) and target[:, 1].mean() > 0.2
+    cells = decode(source, problem.columns)
+    assert cells["width"].astype(float).tolist() == TABLE["width"].tolist() and cells["mass"][0] == ""
+
+
+def test_the_label_column_is_found_where_it_is_obvious():
+    source = TABLE.rename(columns={"label": "species"})
+    assert problem_of(source, source.drop(columns="species")).source.classes == ("elm", "fir", "oak")
+    with pytest.raises(DataError, match="--label-column"):
+        problem_of(source, source)
+    assert problem_of(source, source, label_column="Species").target.train.y is not None
+    with pytest.raises(ConfigError, match="Did you mean 'species'"):
+        problem_of(source, source, label_column="specis")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CSV.replace("width", "length"), "lacks columns that the source has: width"),
+        (CSV.replace("mass", "Width"), "two columns called 'width'"),
+        (CSV.replace(str(TABLE["width"][5]), "3.1 cm", 1), "holds numbers, but also '3.1 cm'"),
+        ('width,mass,site\n3,"1,234",a\n4,"1,567",b\n', "1,234 .* decimal comma or a thousands comma"),
+        ("width,mass,site\n", "no rows"),
+        ("", "no columns"),
+        (CSV + "1,2,3,4,5,6,7\n", "Cannot read"),
+        (TABLE.assign(width=TABLE["width"] / 255, mass=TABLE["mass"] / 255).to_csv(index=False), "different units"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_what_cannot_be_read_safely_is_explained(text, message, tmp_path):
+    with pytest.raises(DataError, match=message):
+        problem_of(TABLE, saved(tmp_path, text))
+
+
+def test_another_encoding_is_named(tmp_path):
+    (tmp_path / "old.csv").write_bytes(CSV.encode("cp1252"))
+    with pytest.raises(DataError, match="not UTF-8"):
+        problem_of(tmp_path / "old.csv")
+
+
+def test_prediction_streams_and_keeps_ids(tmp_path, monkeypatch):
+    target = sensor_table(True)
+    run = lab.train(
+        source=TABLE, target=target.drop(columns="label"), progress=False, **BRIEF | {"pretrain_steps": 100}
+    )
+    whole = run.predict(target)
+    assert whole["input"].tolist() == target["id"].tolist() and (whole["prediction"] == target["label"]).mean() > 0.85
+    monkeypatch.setattr(sheets, "CHUNK_CELLS", 35)
+    pd.testing.assert_frame_equal(
+        run.predict(saved(tmp_path, target.to_csv(index=False, sep=";", decimal=","))), whole, atol=1e-5
+    )
+
+
+def test_text_stays_text_in_a_csv():
+    table = pd.DataFrame({"input": ["=1+1", "@x", "-2", "a,b", "+cmd"], "=n": -1.5})
+    assert csv_text(table).splitlines() == [
+        "input,'=n",
+        "'=1+1,-1.5",
+        "'@x,-1.5",
+        "-2,-1.5",
+        '"a,b",-1.5',
+        "'+cmd,-1.5",
+    ]
