@@ -5,6 +5,7 @@ import pytest
 
 REAL_DATA = os.environ.get("UDA_LAB_DATA")
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
+os.environ["NUMBA_DISABLE_JIT"] = "1"  # UMAP on a few points takes less time than compiling it
 os.environ["STREAMLIT_SERVER_ADDRESS"] = "127.0.0.1"
 os.environ["STREAMLIT_BROWSER_GATHER_USAGE_STATS"] = "false"
 pytest.register_assert_rewrite("helpers")

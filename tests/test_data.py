@@ -18,6 +18,7 @@ from lab.data.augment import view
 from lab.data.catalogue import DOMAINNET, OFFICE31, availability, load_domain
 from lab.data.label_sets import OFFICE31_SHARED, split_classes
 from lab.data.tasks import TASKS, load_problem
+from lab.data.toys import Toy
 from lab.errors import DataError
 from lab.store.paths import data_root
 from lab.training.resolve import resolve
@@ -186,9 +187,9 @@ def test_office31s_standard_split():
 
 
 def test_the_moons_turn_counter_clockwise():
-    source, target = (load_domain(name).test for name in ("moons", "moons-rotated"))
-    angles = [np.degrees(np.arctan2(*split.x[split.y == 1].mean(axis=0)[::-1])) for split in (source, target)]
-    assert angles[1] - angles[0] == pytest.approx(30, abs=5)
+    plain, turned = (Toy(rotation=degrees).domain("target", 0).test.x @ [1, 1j] for degrees in (0, 30))
+    np.testing.assert_allclose(np.angle(turned / plain, deg=True), 30, atol=1e-3)
+    assert np.array_equal(load_domain("moons-rotated").test.x @ [1, 1j], turned)
 
 
 @pytest.mark.parametrize("total", [5, 64, 150])

@@ -41,7 +41,7 @@ def project(x: np.ndarray, method: str) -> np.ndarray:
 
     count = min(15, len(x) - 1)
     distances, neighbours = NearestNeighbors(n_neighbors=count).fit(x).kneighbors(x)  # spares numba's slowest compile
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with warnings.catch_warnings(action="ignore"):  # they concern its own defaults
         umap = UMAP(count, n_epochs=200, init="pca", random_state=0, precomputed_knn=(neighbours, distances))
         return np.asarray(umap.fit_transform(x))
 

@@ -255,6 +255,7 @@ def paper_figure(
     seeds: Sequence[int] | None = None,
     device: str = "auto",
     progress: bool = True,
+    workers: int | None = None,
     **settings: Any,
 ) -> Result:
     """Make Figure ``number``, training only the runs that have not finished before.
@@ -267,7 +268,7 @@ def paper_figure(
     tasks = [task] if task else present_tasks(number)
     if plan.trains:
         configs = grid(tasks[:1], ["muda"], seeds or plan.seeds, plan.settings | settings, recipe=recipe, device=device)
-        outcome = complete(configs, progress=progress)
+        outcome = complete(configs, workers, progress=progress)
         if outcome.failures:
             raise RunError(f"Figure {number} could not be made. {next(iter(outcome.failures.values()))}")
         runs, stand_in = outcome.runs, f" (the paper uses {plan.tasks[0]})" * (tasks[0] != plan.tasks[0])

@@ -4,7 +4,6 @@ MUDA asks dropout masks to agree with each other. This asks a disturbed predicti
 for an image, the prediction on its clean view; for a vector, the consensus of its neighbours in the target.
 """
 
-import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -15,8 +14,7 @@ from lab.data.domain import fixed_sample
 from lab.data.feeds import Draw, upload
 from lab.methods.base import Batch, Losses, Method
 from lab.methods.neighbourhoods import BANK, build_graph
-from lab.models.model import Side
-from lab.models.statistics import estimate_statistics
+from lab.models.statistics import target_scores
 
 RAMP = 0.25  # the share of adaptation over which the target's loss fades in
 MEMORY = 0.02  # how fast the mean prediction on target images follows each batch
@@ -56,7 +54,7 @@ class MudaPlus(Method):
         labels, target, classes = self.data.source.labels, self.data.target, self.model.classes
         assert labels is not None
         counts = torch.ones(classes, device=self.device).index_add(0, labels, torch.ones_like(labels).float())
-        scores = self._scores("source", fixed_sample(len(target), BANK))
+        scores = target_scores(self.model, self.data, "source", fixed_sample(len(target), BANK))
         prior = estimate_prior(scores, counts / counts.sum()) if self.options.estimate_prior else counts / counts.sum()
         self.prior = nn.Buffer(prior)
         self.on_vectors = bool(target.form.features)
@@ -71,6 +69,7 @@ class MudaPlus(Method):
         """Take a step, after new guesses if a round begins here."""
         if self.on_vectors and self.begins_round(batch, self.options.rounds):
             self.guesses.copy_(self._consensus())
+            self.train()
         return super().update(batch)
 
     def losses(self, batch: Batch) -> Losses:
@@ -92,16 +91,8 @@ class MudaPlus(Method):
         return normalize(scores * (self.prior / (self.mean_guess + 1e-6)).clamp_max(self.options.boost), p=1)
 
     @torch.no_grad()
-    def _scores(self, side: Side, chosen: np.ndarray | None = None) -> Tensor:
-        estimate_statistics(self.model, self.data, [side])
-        self.model.use(side)
-        scores = torch.cat([self.model(x).softmax(dim=1) for x in self.data.target.clean(chosen)])
-        self.train()
-        return scores
-
-    @torch.no_grad()
     def _consensus(self) -> Tensor:
-        scores = self._scores("joint")
+        scores = target_scores(self.model, self.data, "joint")
         own = spread = scores[upload(fixed_sample(len(scores), BANK), self.device)]
         for _ in range(10):
             spread = own.lerp(embedding_bag(self.graph.nearest, spread), self.options.neighbours)

@@ -6,10 +6,11 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, embedding_bag
 
 from lab.config import Settings
+from lab.data.domain import fixed_sample
 from lab.methods.base import Batch, Losses, Method
-from lab.methods.neighbourhoods import Graph, build_graph
+from lab.methods.neighbourhoods import BANK, Graph, build_graph
 from lab.models.rejection import Rule, scaled_entropy
-from lab.models.statistics import estimate_statistics
+from lab.models.statistics import estimate_statistics, target_scores
 
 # Where evidence of unknowns begins and where it is full. Features that were trained on the source's classes push
 # the decoys down, so they have a lower range than features that were not.
@@ -58,7 +59,6 @@ class Sieve(Method):
         weight: float = Field(1.0, ge=0, description="Weight of the loss on target inputs judged shared.")
         doubt: float = Field(0.3, ge=0, description="For images: weight of raising the entropy of those rejected.")
         rounds: int = Field(5, ge=1, le=100, description="For images: how often the target is judged afresh.")
-        net: bool = False
 
     def build(self) -> None:
         """Weigh the evidence once, before adaptation can feed on its own verdicts, and judge the target."""
@@ -76,7 +76,7 @@ class Sieve(Method):
         return super().update(batch)
 
     def losses(self, batch: Batch) -> Losses:
-        """Cross-entropy on the source, and on the target inputs judged shared against their nearest class."""
+        """Cross-entropy on the source, and on the target inputs judged shared against their guesses."""
         assert batch.draw
         source, target = self.joint_logits(batch)
         shared = self.shared[batch.draw.indices]
@@ -108,22 +108,10 @@ class Sieve(Method):
         return choose_threshold(knownness, decoys, self.evidence)
 
     def _judge(self, graph: Graph, likeness: Tensor) -> tuple[Tensor, Tensor]:
-        """For every target input: its nearest class, and 1 if it is judged shared."""
-        both = torch.cat([likeness, likeness.amax(dim=1, keepdim=True)], dim=1)
-        both = embedding_bag(graph.locate(self.model, self.data.target), both)
-        guesses = both[:, :-1].argmax(dim=1)
-        if self.options.net:
-            with torch.no_grad():
-                from lab.data.domain import fixed_sample
-
-                estimate_statistics(self.model, self.data, ["target"])
-                self.model.use("target")
-                s = torch.cat(
-                    [
-                        self.model(x).softmax(1)
-                        for x in self.data.target.clean(fixed_sample(len(self.data.target), 4096))
-                    ]
-                )
-                self.model.use("joint")
-                guesses = embedding_bag(graph.locate(self.model, self.data.target), graph.diffuse(s, 2)).argmax(1)
-        return guesses, (both[:, -1] >= self._threshold(likeness)).float()
+        """For every target input: a guess at its class, and 1 if it is judged shared."""
+        nearest, support = graph.locate(self.model, self.data.target), likeness
+        if self.learned:  # a network that has learned the classes from pixels names them better than their means do
+            chosen = fixed_sample(len(self.data.target), BANK)
+            support = graph.diffuse(target_scores(self.model, self.data, "target", chosen), 2)
+        knownness = embedding_bag(nearest, likeness.amax(dim=1, keepdim=True))[:, 0]
+        return embedding_bag(nearest, support).argmax(dim=1), (knownness >= self._threshold(likeness)).float()

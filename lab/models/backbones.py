@@ -62,10 +62,20 @@ def _create(tag: str, side: int | None, weights: str | None) -> Any:
     known = timm.get_pretrained_cfg(tag)
     if side and known and known.fixed_input_size:
         options["img_size"] = side
-    try:
+
+    def create(seed: int) -> Any:
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)  # random weights are the same each time
+            torch.default_generator.manual_seed(seed)  # random weights are the same each time
             return timm.create_model(tag, **options)
+
+    try:
+        network = create(0)
+        # timm leaves at random the weights that a file lacks. A second copy shows whether it did.
+        if "pretrained_cfg_overlay" in options and not all(
+            map(torch.equal, network.parameters(), create(1).parameters())
+        ):
+            raise ValueError("it lacks some of the network's weights")
+        return network
     except Exception as error:  # the hub, safetensors and torch each have their own errors
         cause = " ".join(str(error).split())[:200]
         if weights:

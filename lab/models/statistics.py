@@ -26,3 +26,10 @@ def estimate_statistics(model: Model, data: TrainingData, sides: Iterable[Side],
         count = min(limit, max(map(len, feeds)))
         parts = (feed.clean(np.resize(fixed_sample(len(feed), count), count)) for feed in feeds)
         model.estimate(side, map(torch.cat, zip(*parts, strict=True)))
+
+
+@torch.no_grad()
+def target_scores(model: Model, data: TrainingData, side: Side, chosen: np.ndarray | None = None) -> torch.Tensor:
+    """Softmax scores on the target's training inputs, or the ``chosen`` ones, with fresh statistics of ``side``."""
+    estimate_statistics(model, data, [side])
+    return torch.cat([model(x).softmax(dim=1) for x in data.target.clean(chosen)])

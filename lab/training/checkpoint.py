@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -72,5 +73,7 @@ class Checkpoint:
             prefix = f"optimizer/{number}/"
             state = {int(key.removeprefix(prefix)): s for key, s in self._groups.items() if key.startswith(prefix)}
             optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+            for weight, values in optimizer.state.items():  # a fused step assumes the weight's own memory layout
+                values |= {name: torch.empty_like(weight).copy_(v) for name, v in values.items() if v.ndim}
         set_random_state(self._groups["random"], method.device)
         self.position.sums = {name: value.to(method.device) for name, value in self.position.sums.items()}

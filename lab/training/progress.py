@@ -2,6 +2,7 @@
 
 import time
 from types import TracebackType
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
@@ -36,14 +37,20 @@ class Reporter:
             *columns, TextColumn("{task.fields[left]} left"), console=console, auto_refresh=False, disable=not show
         )
         self._bar = self._bars.add_task("Reading the data", total=None, left=clock(None))
+        self._output: Any = None
         self._phase, self._since, self._last = "", (0.0, 0), 0.0
 
     def __enter__(self) -> "Reporter":
-        self._bars.start()
+        if self._bars.console.is_jupyter and not self._bars.disable:  # this needs no widget extension
+            from IPython.display import display
+
+            self._output = display(self._bars, display_id=True)
+        else:
+            self._bars.start()
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        if not self._bars.disable:
+        if not self._bars.disable and not self._output:
             self._bars.stop()
 
     @property
@@ -60,9 +67,11 @@ class Reporter:
         work_left = steps - step if work_left is None else work_left
         left = (now - began) / (step - first) * work_left if step > first else None
         self._run.report(state="running", phase=phase, step=step, steps=steps, seconds_left=left)
-        self._bars.update(
-            self._bar, description=LABELS[phase], completed=step, total=steps, left=clock(left), refresh=True
-        )
+        self._bars.update(self._bar, description=LABELS[phase], completed=step, total=steps, left=clock(left))
+        if self._output:
+            self._output.update(self._bars)
+        else:
+            self._bars.refresh()
 
     def features(self, done: int, total: int) -> None:
         """Report on feature extraction, which can be stopped at any point."""

@@ -1,0 +1,75 @@
+"""Does the default method do harm? python benchmarks/harm.py [tables|photos|digits] [TABLES_FOLDER]
+
+Sets `muda-plus` and `muda` beside `source-only` where the target is the source, has a 10:1 class imbalance, lacks half
+of the classes, or (for tables) is a weak signal: the SURF histograms of Office, as surf-<domain>.csv.
+"""
+
+import sys
+from collections.abc import Iterator
+from itertools import permutations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import lab
+from lab.data.catalogue import load_domain
+from lab.data.domain import Split
+from lab.store.paths import data_root, home
+
+SKEWS = {"10:1 imbalance": 0.1, "half the classes": 0.0}
+
+
+def thinned(split: Split, share: float) -> Split:
+    """Keep only ``share`` of the samples of every second class."""
+    return split.take(np.flatnonzero(np.random.default_rng(0).random(len(split)) < np.where(split.y % 2, share, 1)))
+
+
+def skewed(name: str, share: float) -> Path:
+    """A thinned copy of a domain, as a user would give it."""
+    domain, folder = load_domain(name), home() / "inputs" / "harm"
+    folder.mkdir(parents=True, exist_ok=True)
+    train, test = thinned(domain.train.draw(20_000), share), thinned(domain.test, share)
+    if domain.kind == "photos":
+        path = folder / f"{name}-{share}.txt"
+        path.write_text(
+            "".join(f"{file} {domain.classes[label]}\n" for file, label in zip(test.x, test.y, strict=True))
+        )
+    else:
+        np.savez(path := folder / f"{name}-{share}.npz", x_train=train.x, y_train=train.y, x_test=test.x, y_test=test.y)
+    return path
+
+
+def cases(kind: str) -> Iterator[tuple[str, Any, Any]]:
+    """A name, a source and a target."""
+    if kind == "tables":
+        folder = Path(sys.argv[2]) if len(sys.argv) > 2 else data_root() / "tables"
+        for source, target in [*permutations(("amazon", "dslr", "webcam"), 2), ("amazon", "amazon")]:
+            yield f"SURF {source}→{target}", folder / f"surf-{source}.csv", folder / f"surf-{target}.csv"
+        return
+    pairs = permutations(("office31-amazon", "office31-webcam")) if kind == "photos" else [("usps", "mnist")]
+    for source, target in pairs:
+        yield f"{source}→itself", source, source
+        for name, share in SKEWS.items():
+            yield f"{source}→{target}, {name}", source, skewed(target, share)
+
+
+def main() -> None:
+    """Print a table of mean target accuracy."""
+    kind = sys.argv[1]
+    methods, seeds = (
+        (["source-only", "muda-plus"], [0]) if kind == "digits" else (["source-only", "muda-plus", "muda"], [0, 1, 2])
+    )
+    print(f"| Case ({len(seeds)} seeds) | {' | '.join(methods)} |")
+    for name, source, target in cases(kind):
+        runs = lab.sweep(
+            [{"source": source, "target": target}], methods, seeds, workers=1, progress=False, evaluations=1
+        ).runs
+        means = (
+            np.mean([r.summary["target_accuracy"] for r in runs if r.config.method == method]) for method in methods
+        )
+        print(f"| {name} | {' | '.join(f'{100 * mean:.1f}' for mean in means)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
