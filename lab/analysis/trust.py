@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lab.analysis.cache import analysis, progress
+from lab.analysis.embeddings import principal_components
 from lab.analysis.outputs import STAGES, outputs, sample_table
 from lab.analysis.universal import source_beliefs
 from lab.data.domain import some_of
@@ -18,6 +19,7 @@ WEIGHTS = (0.0, 0.5, 0.5, 0.0, 0.0)
 ERROR = 0.1
 SPOT_CHECK = 36
 NEIGHBOURS = 5
+DIRECTIONS = 10  # among hundreds of features, some direction tells almost any two domains apart
 
 
 def _shares(indices: np.ndarray, classes: int) -> np.ndarray:
@@ -50,7 +52,8 @@ def evidence(run: Run) -> Arrays:
     progress(0.8, "Comparing the domains")
     for stage in STAGES:
         source, target = (arrays[f"{stage}_{domain}_features"] for domain in ("source", "target"))
-        said_source = source_beliefs(source, target) > 0.5
+        both = principal_components(np.concatenate([source, target]), DIRECTIONS)
+        said_source = source_beliefs(both[: len(source)], both[len(source) :]) > 0.5
         told_apart = (said_source[: len(source)].mean() + 1 - said_source[len(source) :].mean()) / 2
         found |= {
             f"{stage}_told_apart": np.array(told_apart),
@@ -151,11 +154,11 @@ def report(run: Run) -> Report:
     findings = {
         "Estimated target accuracy": f"{estimates['before']:.0%} before and {estimates['after']:.0%} after. On "
         f"benchmarks that it was not fitted on, this estimate was off by {ERROR * 100:.0f} points on average.",
-        "Distance": f"The domains {gap}. A linear classifier tells them apart {apart['before']:.0%} of the time before "
+        "Distance": f"The domains {gap}. By the main directions of the features, a linear classifier tells them apart {apart['before']:.0%} of the time before "
         f"adaptation and {apart['after']:.0%} after (50% is chance).",
         "Changed predictions": f"{changed:.1%} of {len(samples):,} target samples.",
         "Uncertainty": f"{samples['uncertainty_before'].mean():.3f} before and {samples['uncertainty_after'].mean():.3f} "
-        "after. Adaptation lowers it whether or not it helps, so it is no evidence.",
+        "after. A model can grow surer and yet be wrong, so this is no evidence.",
         "Signs of collapse": " ".join(signs) or "None found.",
     }
     if run.config.universal:

@@ -89,11 +89,6 @@ class Method(nn.Module):
         logits = self.model(torch.cat([batch.source, batch.target]), dropout=True)
         return logits[: len(batch.source)], logits[len(batch.source) :]
 
-    def begins_round(self, batch: Batch, rounds: int) -> bool:
-        """Whether this step is the first of one of ``rounds`` equal parts of adaptation."""
-        steps = self.config.adapt_steps or 1
-        return round(batch.progress * steps) % -(-steps // rounds) == 0
-
     def autocast(self) -> torch.autocast:
         """The run's mixed precision, for a forward pass."""
         return torch.autocast(self.device.type if self._mixed else "cpu", torch.bfloat16, enabled=self._mixed)

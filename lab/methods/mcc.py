@@ -7,6 +7,8 @@ from torch import Tensor
 from lab.config import Settings
 from lab.methods.base import Batch, Losses, Method
 
+TEMPERATURE = 2.5
+
 
 def class_confusion(logits: Tensor, temperature: float) -> Tensor:
     """The mean share of each class's score that co-occurs with other classes. Confident samples count more."""
@@ -25,7 +27,7 @@ class Mcc(Method):
         """Settings of the confusion loss."""
 
         weight: float = Field(1.0, ge=0, description="Weight of the confusion loss.")
-        temperature: float = Field(2.5, gt=0, description="Softmax temperature.")
+        temperature: float = Field(TEMPERATURE, gt=0, description="Softmax temperature.")
 
     def losses(self, batch: Batch) -> Losses:
         """Cross-entropy, and class confusion on the target."""

@@ -1,23 +1,24 @@
 """MUDA-plus: the lab's own closed-set method. ``docs/muda-plus.md`` explains it and ablates its parts.
 
-MUDA asks dropout masks to agree with each other. This asks a disturbed prediction to agree with a steadier one:
-for an image, the prediction on its clean view; for a vector, the consensus of its neighbours in the target.
+Like MUDA, it asks for predictions on the target that survive a disturbance. For images, the disturbed view must give
+the clean view's answer. Vectors have no views, so under dropout their classes must not be confused (MCC's loss).
 """
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, embedding_bag, normalize, one_hot
+from torch.nn.functional import cross_entropy, normalize, one_hot
 
 from lab.config import Settings
 from lab.data.domain import fixed_sample
-from lab.data.feeds import Draw, upload
+from lab.data.feeds import Draw
 from lab.methods.base import Batch, Losses, Method
-from lab.methods.neighbourhoods import BANK, build_graph
-from lab.models.statistics import target_scores
+from lab.methods.mcc import TEMPERATURE, class_confusion
+from lab.models.statistics import SAMPLES, target_scores
 
-RAMP = 0.25  # the share of adaptation over which the target's loss fades in
-MEMORY = 0.02  # how fast the mean prediction on target images follows each batch
+RAMP = 0.25  # the share of adaptation over which self-training fades in
+MEMORY = 0.02  # how fast the mean prediction on the target follows each batch
+BOOST_LIMIT = 100
 
 
 def estimate_prior(scores: Tensor, source_prior: Tensor) -> Tensor:
@@ -34,7 +35,7 @@ def estimate_prior(scores: Tensor, source_prior: Tensor) -> Tensor:
 
 
 class MudaPlus(Method):
-    """Self-training on steadied, gently rebalanced guesses, with one set of statistics for both domains."""
+    """Makes target predictions survive a disturbance, with one set of statistics for both domains."""
 
     name = "muda-plus"
     statistics = "joint"
@@ -43,62 +44,37 @@ class MudaPlus(Method):
         """Each part can be turned off for an ablation."""
 
         weight: float = Field(1.0, ge=0, description="Weight of the loss on the target.")
-        confidence: float = Field(0.0, ge=0, lt=1, description="Guesses that are less sure than this are ignored.")
-        boost: float = Field(3.0, ge=1, description="The most that rebalancing may multiply a class's score by.")
-        neighbours: float = Field(0.8, ge=0, lt=1, description="For vectors: the neighbours' share in a guess.")
-        rounds: int = Field(5, ge=1, le=100, description="For vectors: how often the guesses are made afresh.")
-        estimate_prior: bool = Field(True, description="Estimate the target's mix of classes, or assume the source's.")
+        confidence: float = Field(0.9, ge=0, lt=1, description="For images: less confident guesses are ignored.")
+        rebalance: bool = Field(True, description="For images: tilt the guesses towards the target's mix of classes.")
+        estimate_prior: bool = Field(True, description="For images: estimate that mix, or else assume the source's.")
 
     def build(self) -> None:
-        """Note the source's mix of classes and, for vectors, each target input's neighbours."""
-        labels, target, classes = self.data.source.labels, self.data.target, self.model.classes
+        """For images, settle the mix of classes that the guesses are tilted towards."""
+        self.on_images, labels = not self.data.target.form.features, self.data.source.labels
         assert labels is not None
-        counts = torch.ones(classes, device=self.device).index_add(0, labels, torch.ones_like(labels).float())
-        scores = target_scores(self.model, self.data, "source", fixed_sample(len(target), BANK))
-        prior = estimate_prior(scores, counts / counts.sum()) if self.options.estimate_prior else counts / counts.sum()
-        self.prior = nn.Buffer(prior)
-        self.on_vectors = bool(target.form.features)
-        if self.on_vectors:
-            self.graph = build_graph(self.model, self.data)
-            self.nearest = self.graph.locate(self.model, target)
-            self.guesses = nn.Buffer(torch.zeros(len(target), classes))
-        else:
-            self.mean_guess = nn.Buffer(self.prior.clone())
-
-    def update(self, batch: Batch) -> Losses:
-        """Take a step, after new guesses if a round begins here."""
-        if self.on_vectors and self.begins_round(batch, self.options.rounds):
-            self.guesses.copy_(self._consensus())
-            self.train()
-        return super().update(batch)
+        if self.on_images:
+            counts = torch.ones(self.model.classes, device=self.device)
+            prior = normalize(counts.index_add(0, labels, torch.ones_like(labels).float()), p=1, dim=0)
+            if self.options.estimate_prior:
+                chosen = fixed_sample(len(self.data.target), SAMPLES)
+                prior = estimate_prior(target_scores(self.model, self.data, "source", chosen), prior)
+            self.prior, self.mean_guess = nn.Buffer(prior), nn.Buffer(prior.clone())
 
     def losses(self, batch: Batch) -> Losses:
-        """Cross-entropy on the source, and on the target against its confident guesses."""
+        """Cross-entropy on the source, and one loss on the target."""
         assert batch.draw
-        guesses = self.guesses[batch.draw.indices] if self.on_vectors else self._clean_view(batch.draw)
-        confidence, labels = guesses.max(dim=1)
         source, target = self.joint_logits(batch)
-        errors = cross_entropy(target, labels, reduction="none") * (confidence > self.options.confidence)
-        return {
-            "classification": cross_entropy(source, batch.labels),
-            "self_training": self.options.weight * min(1, batch.progress / RAMP) * errors.mean(),
-        }
+        losses = {"classification": cross_entropy(source, batch.labels)}
+        if not self.on_images:
+            return losses | {"confusion": self.options.weight * class_confusion(target, TEMPERATURE)}
+        confidence, guesses = self._guess(batch.draw).max(dim=1)
+        errors = cross_entropy(target, guesses, reduction="none") * (confidence > self.options.confidence)
+        return losses | {"self_training": self.options.weight * min(1, batch.progress / RAMP) * errors.mean()}
 
     @torch.no_grad()
-    def _clean_view(self, draw: Draw) -> Tensor:
+    def _guess(self, draw: Draw) -> Tensor:
+        """Scores on the clean view, with a boost for the classes that have lately been guessed too seldom."""
         scores = self.model(draw.view()).softmax(dim=1)
         self.mean_guess.lerp_(scores.mean(dim=0), MEMORY)
-        return normalize(scores * (self.prior / (self.mean_guess + 1e-6)).clamp_max(self.options.boost), p=1)
-
-    @torch.no_grad()
-    def _consensus(self) -> Tensor:
-        scores = target_scores(self.model, self.data, "joint")
-        own = spread = scores[upload(fixed_sample(len(scores), BANK), self.device)]
-        for _ in range(10):
-            spread = own.lerp(embedding_bag(self.graph.nearest, spread), self.options.neighbours)
-        scores = scores.lerp(embedding_bag(self.nearest, spread), self.options.neighbours)
-        boosts = torch.ones_like(self.prior)
-        for _ in range(10):
-            boosts = boosts * self.prior / (normalize(scores * boosts, p=1).mean(dim=0) + 1e-6)
-            boosts = (boosts / boosts.median()).clamp(1 / self.options.boost, self.options.boost)
-        return normalize(scores * boosts, p=1)
+        boosts = (self.prior / (self.mean_guess + 1e-6)).clamp_max(BOOST_LIMIT)
+        return normalize(scores * boosts, p=1) if self.options.rebalance else scores

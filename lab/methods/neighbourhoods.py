@@ -1,4 +1,4 @@
-"""The target's neighbourhood graph beside the source's class means. The lab's own methods start from it."""
+"""The target's neighbourhood graph beside the source's class means. Sieve starts from it."""
 
 from dataclasses import dataclass
 

@@ -70,7 +70,8 @@ class Sieve(Method):
 
     def update(self, batch: Batch) -> Losses:
         """Take a step, after a new judgement if the features have moved and a round begins here."""
-        if self.learned and batch.progress and self.begins_round(batch, self.options.rounds):
+        steps = self.config.adapt_steps or 1
+        if self.learned and batch.progress and round(batch.progress * steps) % -(-steps // self.options.rounds) == 0:
             self.guesses, self.shared = self._judge(*self._look())
             self.train()
         return super().update(batch)

@@ -48,12 +48,12 @@ QUICK: dict[Kind, Recipe] = {
     "points": Recipe(
         _MLP | {"dropout_f": 0.1, "lr": 2e-2, "schedule": "cosine", "evaluations": 6},
         _fixed(100, 200),
-        methods={"uan": Change(options={"hidden": 32}), "muda-plus": Change(options={"neighbours": 0.4})},
+        methods={"uan": Change(options={"hidden": 32})},
     ),
     "table": Recipe(
         _VECTORS | {"network": "dense"},
         lambda source, target: (_between(200, 5 * source, 5000), _between(400, 5 * target, 5000)),
-        methods={"uan": _SMALL_ADVERSARY, "muda-plus": Change(options={"neighbours": 0.4})},
+        methods={"uan": _SMALL_ADVERSARY},
     ),
     "photos": Recipe(
         _VECTORS | {"network": "bottleneck", "backbone": "resnet50"},
@@ -66,7 +66,6 @@ QUICK: dict[Kind, Recipe] = {
             "uan": _SMALL_ADVERSARY,
             "muda-plus": Change(
                 {"network": "conv-deep", "augment": "strong"},
-                {"boost": 100, "confidence": 0.9},
                 lengths=lambda source, target: (_between(300, 15 * source, 600), _between(600, 40 * target, 2400)),
             ),
         },
