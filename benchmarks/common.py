@@ -9,12 +9,14 @@ import torch
 from lab.training.device import choose_device, devices
 
 
-def race(contenders: dict[str, Callable[[], object]], seconds: float = 6.0, rounds: int = 5) -> dict[str, float]:
+def race(
+    contenders: dict[str, Callable[[], object]], seconds: float = 6.0, rounds: int = 5, warm_ups: int = 2
+) -> dict[str, float]:
     """Median seconds a call of each contender. They take turns, so that a busy spell hits all alike."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for call in contenders.values():
-        call()
-        call()
+        for _ in range(warm_ups):
+            call()
     for _ in range(rounds):
         for name, call in contenders.items():
             calls, began = 0, _now()

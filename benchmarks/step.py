@@ -64,20 +64,22 @@ def plain_layers(stack: nn.Sequential) -> nn.Sequential:
     return nn.Sequential(*layers).to(memory_format=torch.contiguous_format).train()
 
 
-def plain_step(model: Model, x: torch.Tensor, config: Config) -> Callable[[], None]:
-    """Algorithm 1 as it is printed."""
+def plain_step(
+    model: Model, batch: Callable[[], tuple[torch.Tensor, ...]], config: Config
+) -> tuple[Callable[[], None], nn.Module]:
+    """Algorithm 1 as it is printed, and the network that it trains. ``batch`` gives source, labels and target."""
     f, c = plain_layers(model.F), plain_layers(model.C)
     dropouts = [layer for layer in (*f, *c) if isinstance(layer, nn.Dropout | nn.Dropout2d)]
     optimizers = [torch.optim.Adam(part.parameters(), config.lr, weight_decay=config.weight_decay) for part in (f, c)]
-    labels = torch.randint(10, (len(x),), device=x.device)
 
     def step() -> None:
-        classification = nn.functional.cross_entropy(c(f(x)), labels)
-        for layer in dropouts:
-            layer.train()
-        scores = torch.stack([c(f(x)).softmax(dim=1) for _ in range(config.options["passes"])])
+        source, labels, target = batch()
         for layer in dropouts:
             layer.eval()
+        classification = nn.functional.cross_entropy(c(f(source)), labels)
+        for layer in dropouts:
+            layer.train()
+        scores = torch.stack([c(f(target)).softmax(dim=1) for _ in range(config.options["passes"])])
         uncertainty = (scores.var(dim=0, correction=0).sum(dim=1) + 1e-12).sqrt().mean()
         classification.backward()
         uncertainty.backward(inputs=list(f.parameters()))
@@ -85,7 +87,7 @@ def plain_step(model: Model, x: torch.Tensor, config: Config) -> Callable[[], No
             optimizer.step()
             optimizer.zero_grad()
 
-    return step
+    return step, nn.Sequential(f, c)
 
 
 def main() -> None:
@@ -98,7 +100,10 @@ def main() -> None:
         config = resolve(task, **settings)
         step, model, x = lab_step(config)
         exact = lab_step(resolve(task, precision="float32", **settings))[0]
-        plain, tuned, single = race({"plain": plain_step(model, x, config), "lab": step, "float32": exact}).values()
+        batch = (x, torch.randint(10, (len(x),), device=x.device), x)
+        printed = plain_step(model, lambda: batch, config)[0]  # noqa: B023
+        heavy = {"seconds": 0, "rounds": 3, "warm_ups": 1} if "28" not in name else {}
+        plain, tuned, single = race({"plain": printed, "lab": step, "float32": exact}, **heavy).values()
         print(
             f"| {name} | {plain * 1e3:.0f} | {tuned * 1e3:.1f} | {plain / tuned:.1f}× "
             f"| {single * 1e3:.1f} | {plain / single:.1f}× |"

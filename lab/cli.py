@@ -94,9 +94,17 @@ def train(
     from lab.training.setup import problem_for
 
     began = time.monotonic()
-    request = {"task": task, "source": source, "target": target, "method": method, "recipe": recipe, "seed": seed}
+    request: dict[str, Any] = {
+        "task": task,
+        "source": source,
+        "target": target,
+        "method": method,
+        "recipe": recipe,
+        "seed": seed,
+        "device": device,
+    }
     flags = {"labels": labels, "universal": universal, "label_column": label_column, "id_column": id_column}
-    config = resolve(**request | {"device": device} | _settings(assignments, backbone=backbone, **flags))
+    config = resolve(**request | _settings(assignments, backbone=backbone, **flags))
     problem = problem_for(config)
     if preview or not task:
         from lab.analysis.preview import preview as look
@@ -125,7 +133,7 @@ def predict(
     from lab.training.run import load_run
 
     opened = load_run(run)
-    if out.resolve() in map(Path.resolve, map(Path, (path, opened.config.target, *opened.config.source))):
+    if out.resolve() in [Path(own).resolve() for own in (str(path), opened.config.target, *opened.config.source)]:
         raise DataError(f"{out} is one of your input files, which are never changed. Choose another --out.")
     print(f"Wrote {write_predictions(prediction_chunks(opened, path), out):,} predictions to {out}")
 
@@ -183,9 +191,15 @@ def sweep(
     data: list[Any] = [name for pattern in listed(tasks) for name in matching(TASKS, pattern) or [pattern]]
     data += [{"source": source, "target": target}] if source or target or not data else []
     given = _settings(assignments, backbone=backbone, labels=labels, universal=universal)
-    options = {"recipe": recipe, "device": device, "workers": workers, "scheduler": scheduler, "out": out}
+    options: dict[str, Any] = {
+        "recipe": recipe,
+        "device": device,
+        "workers": workers,
+        "scheduler": scheduler,
+        "out": out,
+    }
     options |= {key: listed([str(value)]) for key, value in given.items() if key not in options}
-    outcome = sweep(data, listed(methods) or [None], listed(seeds) or [0], **options)  # type: ignore[arg-type]
+    outcome = sweep(data, listed(methods) or [None], listed(seeds) or [0], **options)
     _table(*comparison_cells(outcome.runs))
     print(f"{len(outcome.runs)} runs finished, {outcome.reused} of them earlier; {len(outcome.failures)} failed.")
     if results:
@@ -225,9 +239,8 @@ def figures(
     """Regenerate the MUDA paper's figures, reusing finished runs."""
     from lab.jobs.gallery import write_figures
 
-    write_figures(
-        out, numbers or (), images, **{"task": task, "recipe": recipe, "device": device} | _settings(assignments)
-    )
+    options: dict[str, Any] = {"task": task, "recipe": recipe, "device": device} | _settings(assignments)
+    write_figures(out, numbers or (), images, **options)
     print(f"Wrote them to {out}")
 
 
@@ -272,7 +285,7 @@ def runs() -> None:
         print(f"Damaged, or from a newer version: {path}")
 
 
-def _show_warning(message: Warning | str, category: type[Warning], *where: object) -> None:
+def _show_warning(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
     print(f"{'Note' if category is DataWarning else category.__name__}: {message}", file=sys.stderr)
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlparse
 
 import psutil
@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import lab
 
-expect.set_options(timeout=90_000)
+expect.set_options(timeout=60_000)
 CHART = ".js-plotly-plot .main-svg"
 
 
@@ -29,9 +29,11 @@ def server(port, folder):
         assert {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
         yield f"http://127.0.0.1:{port}"
     finally:
-        helpers = [child for child in process.children() if "loky" in " ".join(child.cmdline())]
-        for each in (process, *helpers):
-            each.kill()
+        for child in process.children():  # the helpers go with it, and the queue's supervisor stays
+            with suppress(psutil.Error):
+                if "loky" in " ".join(child.cmdline()):
+                    child.kill()
+        process.kill()
         process.wait()
 
 
@@ -42,7 +44,7 @@ def page():
             assert not os.environ.get("CI"), "CI needs Chromium"
             pytest.skip("needs chromium on PATH")
         page, hosts = browser.new_page(viewport={"width": 1360, "height": 1100}), set()
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(60_000)
         page.on("request", lambda request: hosts.add(urlparse(request.url).hostname))
         yield page
         assert hosts <= {"127.0.0.1", None}

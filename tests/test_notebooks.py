@@ -9,7 +9,10 @@ from jupyter_client.manager import KernelManager
 from nbclient import NotebookClient
 
 NOTEBOOKS = sorted(path for path in (ROOT / "notebooks").glob("*/*.ipynb"))
-REDUCED = "SETTINGS = {'pretrain_steps': 20, 'adapt_steps': 12, 'batch_size': 16, 'evaluations': 2}; SEEDS = [0, 1]; STEPS = 20"
+REDUCED = (
+    "SETTINGS = {'pretrain_steps': 20, 'adapt_steps': 12, 'batch_size': 16, 'evaluations': 2}; SEEDS = [0, "
+    "1]; STEPS = 20"
+)
 
 
 def test_there_is_a_notebook_for_each_figure_and_none_has_outputs():

@@ -24,6 +24,8 @@ SPELLINGS = {
     "titled.csv": "Trees of 2026;;;;\nExported, unchecked;;;;\n;;;;\n" + GERMAN + ";;;;\n\n",
     "gappy.csv": "\n" + CSV.replace("\n", "\n\n , , , , \n", 7),
     "reordered.csv": TABLE.iloc[:, ::-1].rename(columns=lambda name: f" {name.upper()} ").to_csv(index=False),
+    "totalled.csv": CSV.replace("\n", "\n,(m),[kg],,\n", 1) + "Total,450.2,1e5,,\n",
+    "decomposed.csv": CSV.replace("Süd", "Su\u0308d."),
     "indexed.csv": TABLE.to_csv(),
     "quoted.csv": TABLE.to_csv(index=False, decimal=","),
     "thousands.csv": TABLE.assign(mass=TABLE["mass"].map("{:,.1f}".format, na_action="ignore")).to_csv(index=False),

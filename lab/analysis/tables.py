@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def records(runs: Sequence[Run]) -> pd.DataFrame:
             backbone = f"{config.backbone}, {'frozen' if config.frozen else 'fine-tuned'}" if config.backbone else ""
             what = (run.title if config.task else f"{run.title} (own data)", method_label(run), config.recipe, backbone)
             settings = " ".join(departures(run, leave_out=("backbone", "frozen", "labels")))
-            row = dict(zip(_KEYS, (*what, config.labels or "", settings, config.seed), strict=True))
+            row: dict[str, Any] = dict(zip(_KEYS, (*what, config.labels or "", settings, config.seed), strict=True))
             wanted = (*SCORES, "target_accuracy_before", "target_accuracy_adabn", "commonness", "steps", "seconds")
             row |= {key: summary[key] for key in wanted if key in summary}
             row |= {f"class:{name}": value for name, value in summary.get("class_accuracy", {}).items()}
@@ -73,7 +74,8 @@ def recorded() -> pd.DataFrame:
     return pd.concat([records([]), *files], ignore_index=True).fillna(dict.fromkeys(_KEYS[:-1], ""))
 
 
-def _cell(values: pd.Series, seeds: int) -> str:
+def mean_and_spread(values: pd.Series, seeds: int) -> str:
+    """Fractions as a cell in percent. It says how many there are, if not one for each of ``seeds``."""
     if (values := values.dropna().astype(float) * 100).empty:
         return NOT_RUN
     spread = f" ± {values.std():.1f}" if len(values) > 1 else ""
@@ -95,7 +97,7 @@ def _measured(number: int, results: pd.DataFrame, origin: str) -> list[dict[str,
             by_seed["Mean"] = by_seed.astype(float).mean(axis=1, skipna=False)
         how = "; ".join(part for part in (recipe, backbone, settings) if part)
         row = {"Method": method, "Origin": origin, "Recipe": how, "Seeds": str(len(by_seed))}
-        rows.append(row | {column: _cell(values, len(by_seed)) for column, values in by_seed.items()})
+        rows.append(row | {column: mean_and_spread(values, len(by_seed)) for column, values in by_seed.items()})
     return rows
 
 

@@ -48,7 +48,7 @@ def signals(arrays: Arrays, stage: str, classes: int) -> np.ndarray:
 @analysis
 def evidence(run: Run) -> Arrays:
     """For each stage: its ``signals``, and how well a linear classifier tells the domains apart in its features."""
-    arrays, found = outputs(run), {}
+    arrays, found = outputs(run), Arrays()
     progress(0.8, "Comparing the domains")
     for stage in STAGES:
         source, target = (arrays[f"{stage}_{domain}_features"] for domain in ("source", "target"))
@@ -137,7 +137,10 @@ def _verdict(estimates: dict[str, float], changed: float, signs: list[str]) -> s
     if changed < 0.02:
         return f"It made little difference: {changed:.1%} of the predictions changed."
     if abs(gain) > ERROR / 2:
-        return f"{'Probably' if gain > 0 else 'Probably not'}: the estimate moved by {gain * 100:+.0f} points. A spot check can confirm it."
+        return (
+            f"{'Probably' if gain > 0 else 'Probably not'}: the estimate moved by {gain * 100:+.0f} points. A "
+            "spot check can confirm it."
+        )
     return (
         "This cannot be told without labels, though nothing looks wrong. A spot check of a few dozen samples will show."
     )
@@ -154,10 +157,12 @@ def report(run: Run) -> Report:
     findings = {
         "Estimated target accuracy": f"{estimates['before']:.0%} before and {estimates['after']:.0%} after. On "
         f"benchmarks that it was not fitted on, this estimate was off by {ERROR * 100:.0f} points on average.",
-        "Distance": f"The domains {gap}. By the main directions of the features, a linear classifier tells them apart {apart['before']:.0%} of the time before "
+        "Distance": f"The domains {gap}. By the main directions of the features, a linear classifier tells "
+        f"them apart {apart['before']:.0%} of the time before "
         f"adaptation and {apart['after']:.0%} after (50% is chance).",
         "Changed predictions": f"{changed:.1%} of {len(samples):,} target samples.",
-        "Uncertainty": f"{samples['uncertainty_before'].mean():.3f} before and {samples['uncertainty_after'].mean():.3f} "
+        "Uncertainty": f"{samples['uncertainty_before'].mean():.3f} before and "
+        f"{samples['uncertainty_after'].mean():.3f} "
         "after. A model can grow surer and yet be wrong, so this is no evidence.",
         "Signs of collapse": " ".join(signs) or "None found.",
     }

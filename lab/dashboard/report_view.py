@@ -1,5 +1,7 @@
 """The report on a run, with its spot check and its downloads."""
 
+from typing import Any
+
 import streamlit as st
 
 from lab import figures
@@ -10,7 +12,7 @@ from lab.dashboard.widgets import chart, literal, section
 from lab.store.files import csv_text
 from lab.training.run import Run
 
-_DOWNLOAD = {"icon": ":material/download:", "on_click": "ignore"}
+_DOWNLOAD: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore"}
 
 
 def _save(run: Run, count: int) -> None:
@@ -56,13 +58,13 @@ def report_view(run: Run) -> None:
     shown = diagnostics.changes(run).index[: diagnostics.REPORTED].tolist()
     if ready(run, diagnostics.report_parts):
         with st.container(horizontal=True):
-            st.download_button("Report (HTML)", lambda: figures.report_page(run), "report.html", **_DOWNLOAD)  # type: ignore[arg-type]
+            st.download_button("Report (HTML)", lambda: figures.report_page(run), "report.html", **_DOWNLOAD)
             if (path := run.path / "predictions.csv").exists():
-                st.download_button("Predictions (CSV)", path.read_bytes, path.name, type="primary", **_DOWNLOAD)  # type: ignore[arg-type]
+                st.download_button("Predictions (CSV)", path.read_bytes, path.name, type="primary", **_DOWNLOAD)
             else:
                 st.download_button(
                     "Analysed samples (CSV)", lambda: csv_text(sample_table(run)), "samples.csv", **_DOWNLOAD
-                )  # type: ignore[arg-type]
+                )
 
         section("Predicted classes", "A class that swells or empties after adaptation is a sign of collapse.")
         chart(figures.class_shares(run), "class-shares", lambda: trust.class_shares(run))

@@ -8,6 +8,11 @@ from lab.dashboard.server import ADDRESS, serve
 from lab.dashboard.widgets import literal
 from lab.errors import LabError
 
+# Drawn here, since the browser would fetch a named icon from another host.
+ICON = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16">'
+    '<circle cx="6" cy="9" r="5" fill="#2b83c6"/><circle cx="10" cy="7" r="5" fill="#e69f00" opacity=".85"/></svg>'
+)
 PAGES = {
     "playground": ("Playground", "experiment"),
     "train": ("Train", "play_circle"),
@@ -30,14 +35,15 @@ def main() -> None:
     if not st.runtime.exists():
         serve()
         return
-    st.set_page_config(page_title="uda-lab", page_icon=":material/experiment:", layout="wide")
+    st.set_page_config(page_title="uda-lab", page_icon=ICON, layout="wide")
     if st.get_option("server.address") not in (ADDRESS, "localhost", "::1"):
         st.error(
             f"uda-lab can read this machine's files, so it serves {ADDRESS} only. From elsewhere, use an SSH tunnel."
         )
         return
     st.html(
-        "<style>.stMainBlockContainer{padding:4.2rem 2.5rem 3rem;max-width:1400px}h1{font-size:1.9rem!important}</style>"
+        "<style>.stMainBlockContainer{padding:4.2rem 2.5rem "
+        "3rem;max-width:1400px}h1{font-size:1.9rem!important}</style>"
     )
     try:
         st.navigation([page(name) for name in PAGES], position="top").run()

@@ -65,5 +65,6 @@ def unknowns_view(run: Run) -> None:
         chart(figures.commonness(by_commonness), "commonness", lambda: by_commonness)
     else:
         st.info(
-            "Train this task with other label sets to draw the curve, such as: `uda-lab sweep TASK --labels 4/3/3,7/0/3,10/0/0`"
+            "Train this task with other label sets to draw the curve, such as: `uda-lab sweep TASK "
+            "--labels 4/3/3,7/0/3,10/0/0`"
         )

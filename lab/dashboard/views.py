@@ -79,10 +79,10 @@ def _features(run: Run) -> None:
         st.caption(f"This is PCA, until {MAPS[method]} is ready.")
         method = "pca"
     key = f"map-{run_id(run)}-{method}-{colour}"
-    event = chart(
-        figures.embedding(run, method, colour), method, lambda: embedding_table(run, method), key=key, on_select="rerun"
-    )
-    _selection(run, [int(point["customdata"][0]) for point in event.selection.points if "customdata" in point])
+    figure = figures.embedding(run, method, colour)
+    points = chart(figure, method, lambda: embedding_table(run, method), key=key, on_select="rerun").selection.points
+    codes = [trace.customdata for trace in figure.data]
+    _selection(run, [int(codes[point["curve_number"]][point["point_index"]]) for point in points])
 
 
 def _explain(run: Run, name: str, rows: list[int], explain: int | None = None, domain: str = "target") -> None:
@@ -97,7 +97,8 @@ def _explain(run: Run, name: str, rows: list[int], explain: int | None = None, d
 def _gradcam(run: Run) -> None:
     section(
         "Grad-CAM",
-        "Bright regions count most towards the class named below each map. An adapted model should look at the object, not at its setting.",
+        "Bright regions count most towards the class named below each map. An adapted model should look "
+        "at the object, not at its setting.",
     )
     if not ready(run, outputs):
         return
@@ -145,7 +146,8 @@ def _errors(run: Run) -> None:
     if has_labels(run):
         section(
             "Confusion",
-            "Shading off the diagonal marks classes that are taken for each other. A full column is a class that swallows others.",
+            "Shading off the diagonal marks classes that are taken for each other. A full column is a "
+            "class that swallows others.",
         )
         chart(figures.confusion(run), "confusion", lambda: diagnostics.confusions(run))
         left, right = st.columns(2, gap="large")
@@ -157,7 +159,8 @@ def _errors(run: Run) -> None:
             chart(figures.calibration(run), "calibration", lambda: diagnostics.calibration(run))
     else:
         st.info(
-            "Confusion, accuracy by class and calibration need target labels. The Report view has a spot check in their place."
+            "Confusion, accuracy by class and calibration need target labels. The Report view has a spot "
+            "check in their place."
         )
     section(
         "Most uncertain samples", "The dropout classifiers differ most on these, so they are the first to check by eye."

@@ -18,7 +18,7 @@ TIMEOUT = 20  # seconds of silence from a server
 def _torchvision(name: str, root: Path, download: bool) -> Arrays:
     from torchvision import datasets
 
-    arrays = {}
+    arrays: Arrays = {}
     for split in ("train", "test"):
         if name == "mnist":
             data = datasets.MNIST(root, train=split == "train", download=download)

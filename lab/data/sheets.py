@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections import Counter
@@ -148,11 +149,19 @@ def read_chunks(path: Path, text: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
             raise DataError(f"Cannot read {path} as a table: {str(error).strip()[:200]}") from None
         if chunk is None:
             return
-        blank = chunk.isna()
-        for name in chunk.select_dtypes(exclude="number").columns:
-            blank[name] |= chunk[name].astype(str).str.strip().eq("")
-        if len(chunk := chunk[~blank.all(axis=1)]):
+        if len(chunk := chunk[_is_data(chunk)]):
             yield chunk
+
+
+def _is_data(chunk: pd.DataFrame) -> pd.Series:
+    """Which rows are samples, and not empty, a closing total, a Markdown fence or a row of dashes or bracketed units."""
+    filled, bracketed = chunk.notna(), pd.Series(0, chunk.index)
+    for name in chunk.select_dtypes(exclude="number").columns:
+        text = chunk[name].astype(str).str.strip()
+        filled[name] &= text.ne("")
+        bracketed += filled[name] & text.str.fullmatch(r"[(\[].*[)\]]|`{3}\w*|[-–]+")
+    total = chunk.iloc[:, 0].astype(str).str.fullmatch(r"\s*(grand )?(totals?|sum):?\s*", case=False)
+    return (filled.sum(axis=1) > bracketed) & ~(total & ~filled.all(axis=1))
 
 
 def read_table(path: Path, text: Sequence[str] = ()) -> pd.DataFrame:
@@ -168,6 +177,11 @@ def as_text(column: pd.Series) -> pd.Series:
     return text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
 
 
+def as_categories(column: pd.Series) -> pd.Series:
+    """A column as text without the case, accent encoding or closing full stop that do not make another category."""
+    return as_text(column).str.normalize("NFKC").str.casefold().str.replace(r"(?<=\w)\.$", "", regex=True)
+
+
 def as_numbers(column: pd.Series, mark: str) -> tuple[np.ndarray, np.ndarray]:
     """A column's numbers, NaN where it has none, and which of its cells hold something other than a number."""
     if pd.api.types.is_numeric_dtype(column):
@@ -176,7 +190,7 @@ def as_numbers(column: pd.Series, mark: str) -> tuple[np.ndarray, np.ndarray]:
     codes, distinct = pd.factorize(column.astype(object))
     numbers, other = np.full(len(distinct) + 1, np.nan), np.zeros(len(distinct) + 1, dtype=bool)  # code -1 is a gap
     for code, cell in enumerate(distinct):
-        text = re.sub(r"\s", " ", str(cell)).strip().replace("−", "-")
+        text = re.sub(r"\s", " ", unicodedata.normalize("NFKC", str(cell))).strip().replace("−", "-")
         if isinstance(cell, int | float | np.number):
             numbers[code] = cell
         elif re.search(r"^[-+]?[.,]?\d", text) and _STYLES[mark].fullmatch(text):

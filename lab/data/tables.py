@@ -11,7 +11,7 @@ import pandas as pd
 from lab.config import Column, Config
 from lab.data.domain import Domain, Split, encode_labels, some_of
 from lab.data.problem import check_units
-from lab.data.sheets import as_numbers, as_text, column_key, read_table
+from lab.data.sheets import as_categories, as_numbers, as_text, column_key, read_table
 from lab.errors import DataError, unknown
 
 LEVEL_LIMIT = 100  # the commonest values of a categorical column each get a feature
@@ -29,7 +29,8 @@ def _label_column(source: pd.DataFrame, target: pd.DataFrame, given: str | None)
         if not (found := _find(source, given)):
             raise unknown("label column", given, source.columns[:200])
         return found
-    only_in_source = [name for name in source.columns if not _find(target, name) and not _named_like_id(name)]
+    in_target = set(map(column_key, target.columns))
+    only_in_source = [name for name in source.columns if column_key(name) not in in_target and not _named_like_id(name)]
     named = [name for name in source.columns if column_key(name) in _LABELS]
     sure = [name for name in named if column_key(name).startswith(("label", "class"))]
     for candidates in ([name for name in named if name in only_in_source], sure, only_in_source, named):
@@ -62,7 +63,7 @@ def _describe(name: str, column: pd.Series, mark: str) -> Column | None:
     if present.sum() > other.sum():
         mean, std = float(values[present].mean()), float(values[present].std())
         return Column(name=name, mean=mean, scale=std or 1.0, gaps=not (present | other).all())
-    counts = as_text(column)[other | present].str.casefold().value_counts()
+    counts = as_categories(column)[other | present].value_counts()
     if counts.empty or len(counts) > max(10, counts.sum() / 2):
         return None
     return Column(name=name, levels=tuple(sorted(counts.sort_index().nlargest(LEVEL_LIMIT).index)))
@@ -96,7 +97,7 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column], name: str) -> np.ndar
     parts = [np.nan_to_num(scaled).clip(-CLIP, CLIP), np.isnan(numbers[:, [column.gaps for column in numeric]])]
     for column in columns:
         if column.levels:
-            cells = as_text(frame[_find(frame, column.name)]).str.casefold().to_numpy(dtype=object)
+            cells = as_categories(frame[_find(frame, column.name)]).to_numpy(dtype=object)
             parts.append(cells[:, None] == np.array(column.levels, dtype=object))
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
@@ -137,6 +138,8 @@ def table_domains(paths: Sequence[Path], config: Config) -> tuple[list[Domain], 
     described = {
         name: _describe(name, first[name], first.attrs.get("decimal", ".")) for name in rest if name not in ids
     }
+    # Text that the target lacks is a remark. A number that it lacks is more likely misnamed, and is refused below.
+    described |= {name: None for name, c in described.items() if c and c.levels and not _find(frames[-1], name)}
     columns = tuple(sorted(filter(None, described.values()), key=lambda column: column_key(column.name)))
     if not columns:
         raise DataError(f"{paths[0]} has no column to learn from, apart from its label and ids.")
@@ -145,7 +148,7 @@ def table_domains(paths: Sequence[Path], config: Config) -> tuple[list[Domain], 
     notes = [f"Labels are read from the column '{label}'."]
     notes += [f"Taken for ids, and not used as features: {some_of(ids)}."] if ids else []
     if unused := [name for name, column in described.items() if not column]:
-        notes.append(f"Free text, and not used as features: {some_of(unused)}.")
+        notes.append(f"Free text or absent from the target, and not used as features: {some_of(unused)}.")
     domains = [
         _domain(path, frame, columns, label, config.id_column, is_source=path is not paths[-1])
         for path, frame in zip(paths, frames, strict=True)

@@ -65,7 +65,8 @@ def report_page(run: Run) -> str:
         f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>" for name, text in report.findings.items()
     )
     parts: list[str | Figure] = [
-        f'<p>{escape(how)}</p><p class="verdict"><b>Did it help?</b> {escape(report.verdict)}</p><table>{findings}</table>',
+        f'<p>{escape(how)}</p><p class="verdict"><b>Did it help?</b> {escape(report.verdict)}</p>',
+        f"<table>{findings}</table>",
         *(f"<p>Note: {escape(note)}</p>" for note in run.setup["notes"]),
         "<h2>Predicted classes</h2><p>A class that swells or empties after adaptation is a sign of collapse.</p>",
         class_shares(run),

@@ -78,7 +78,7 @@ def _draw(run: Run, method: str, colourings: list[str], height: int) -> Figure:
                 name=plain(name),
                 legendgroup=name,
                 showlegend=listed,
-                customdata=(points["row"] * 2 + (points["domain"] == "target")).to_numpy()[:, None],
+                customdata=(points["row"] * 2 + (points["domain"] == "target")).to_numpy(),
                 hovertext=text,
                 hoverinfo="text",
             )

@@ -133,7 +133,7 @@ def idea(run: "Run") -> Figure:
 def _canvas(panels: Panels, film: "Arrays", added: np.ndarray, clickable: bool) -> None:
     """The points that a visitor has added, and an unseen grid that turns a click into coordinates."""
     colours = [TARGET if label < 0 else series(int(label))["color"] for label in added[:, 2]]
-    xs, ys = np.meshgrid(*(np.linspace(*film[axis][[1, -2]], CANVAS).round(2) for axis in ("xs", "ys")))
+    xs, ys = np.meshgrid(*(np.linspace(film[axis][1], film[axis][-2], CANVAS).round(2) for axis in ("xs", "ys")))
     for panel in range(2):
         marker = {"color": colours, "size": 12, "line": {"color": NEUTRAL, "width": 1.5}}
         panels.add(panel, x=added[:, 0], y=added[:, 1], mode="markers", marker=marker, **_QUIET, **_STEADY)

@@ -2,12 +2,12 @@
 
 import html
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import plotly.graph_objects as go
 
 Trace = dict[str, Any]
-Figure = go.Figure
+Figure: TypeAlias = go.Figure
 
 SOURCE = "#2b83c6"
 TARGET = "#e69f00"
@@ -48,7 +48,7 @@ def tint(colour: str, opacity: float) -> str:
     return f"rgba({red},{green},{blue},{opacity})"
 
 
-def series(index: int) -> dict[str, str]:
+def series(index: int) -> dict[str, Any]:
     """The marker of a class or a condition. When the colours run out, the symbol changes."""
     return {"color": SERIES[index % len(SERIES)], "symbol": SYMBOLS[index // len(SERIES) % len(SYMBOLS)]}
 

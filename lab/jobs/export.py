@@ -47,6 +47,7 @@ def export(run: Run, path: str | Path) -> float:
     except ImportError:
         raise ConfigError('Export needs ONNX. Install it with: pip install ".[onnx]"') from None
     whole, form, random = _Whole(run).eval(), run.preprocessing, np.random.default_rng(0)
+    example: np.ndarray
     if form.features:
         example = random.standard_normal((5, form.features), dtype=np.float32)
     else:

@@ -21,7 +21,7 @@ def write_figures(
     from lab.figures.html import figure_page, write_images
     from lab.jobs.paper import PLANS, paper_figure
 
-    numbers, pictures = list(numbers) or list(PLANS), {}
+    numbers, pictures = list(numbers) or list(PLANS), dict[Path, Any]()
     if wrong := [number for number in numbers if number not in PLANS]:
         raise unknown("figure", str(wrong[0]), map(str, PLANS))
     folder.mkdir(parents=True, exist_ok=True)

@@ -79,7 +79,10 @@ def _idea(runs: list[Run]) -> Drawn:
         for domain in ("source", "target")
     }
     (source, _), (before, after) = means["source"], means["target"]
-    finding = f"Before adaptation, uncertainty was {source:.3f} on the source and {before:.3f} on the target; after it, {after:.3f} on the target."
+    finding = (
+        f"Before adaptation, uncertainty was {source:.3f} on the source and {before:.3f} on the target; after "
+        f"it, {after:.3f} on the target."
+    )
     return Drawn(
         figures.idea(run), pd.DataFrame(means).T.rename_axis("domain").reset_index(), finding, source < before > after
     )
@@ -106,7 +109,10 @@ def _moons(runs: list[Run]) -> Drawn:
     film = boundaries(run := runs[0])
     before, after = float(film["before_score"]), float(film["frames_score"][0])
     numbers = pd.DataFrame({"stage": ["before", "after"], "target_accuracy": [before, after]})
-    finding = f"Target accuracy went from {before:.1%} to {after:.1%}; target statistics alone gave {run.summary['target_accuracy_adabn']:.1%}."
+    finding = (
+        f"Target accuracy went from {before:.1%} to {after:.1%}; target statistics alone gave "
+        f"{run.summary['target_accuracy_adabn']:.1%}."
+    )
     return Drawn(figures.boundaries(run), numbers, finding, after > before and after > 0.95)
 
 
@@ -127,7 +133,8 @@ def _learning(runs: list[Run]) -> Drawn:
     accuracy, loss = adapting["target_accuracy"], adapting["loss_uncertainty"].dropna()
     finding = (
         f"While adapting, the uncertainty loss went from {loss.iloc[0]:.3f} to {loss.iloc[-1]:.3f} and target accuracy "
-        f"from {accuracy.iloc[0]:.1%} to {accuracy.iloc[-1]:.1%}. Source accuracy ended at {run.summary['source_accuracy']:.1%}."
+        f"from {accuracy.iloc[0]:.1%} to {accuracy.iloc[-1]:.1%}. Source accuracy ended at "
+        f"{run.summary['source_accuracy']:.1%}."
     )
     kept = run.summary["source_accuracy"] > run.summary["source_accuracy_before"] - 0.02
     return Drawn(

@@ -207,7 +207,7 @@ def _runner(jobs: Sequence[Job], workers: int | None, scheduler: str | None, pro
 def _waves(jobs: Sequence[Job], todo: Sequence[Job]) -> list[list[Job]]:
     """First the runs that need no other, and then those that take over one's pre-training."""
     donors = {job.pretraining: job.path for job in jobs if (job.path / "before.safetensors").exists()}
-    first, second, ready = [], [], set(donors)
+    first, second, ready = list[Job](), list[Job](), set(donors)
     for job in todo:
         donor = donors.setdefault(job.pretraining, job.path)
         wave = first if donor == job.path or job.pretraining in ready else second
@@ -224,7 +224,7 @@ def complete(
 ) -> Outcome:
     """Make sure that a finished run exists for each config."""
     jobs = _plan(configs, Path(out).expanduser().absolute() if out else None)
-    todo, failures = [job for job in jobs if not (job.path / "summary.json").exists()], {}
+    todo, failures = [job for job in jobs if not (job.path / "summary.json").exists()], dict[str, str]()
     if todo:
         with _runner(todo, workers, scheduler, progress) as runner:
             finished = itertools.chain.from_iterable(map(runner, _waves(jobs, todo)))

@@ -64,7 +64,8 @@ class Sieve(Method):
         """Weigh the evidence once, before adaptation can feed on its own verdicts, and judge the target."""
         self.learned = not self.data.target.form.features  # neighbours are sought in F's output
         graph, likeness = self._look()
-        evidence = evidence_of_unknowns(*likeness.topk(2).values.T, self.learned)
+        knownness, decoys = likeness.topk(2).values.T
+        evidence = evidence_of_unknowns(knownness, decoys, self.learned)
         self.evidence = nn.Buffer(evidence if self.options.gate else torch.ones_like(evidence))
         self.guesses, self.shared = map(nn.Buffer, self._judge(graph, likeness))
 
@@ -72,7 +73,7 @@ class Sieve(Method):
         """Take a step, after a new judgement if the features have moved and a round begins here."""
         steps = self.config.adapt_steps or 1
         if self.learned and batch.progress and round(batch.progress * steps) % -(-steps // self.options.rounds) == 0:
-            self.guesses, self.shared = self._judge(*self._look())
+            self.guesses, self.shared = map(nn.Buffer, self._judge(*self._look()))
             self.train()
         return super().update(batch)
 

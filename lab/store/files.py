@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import time
 import uuid
 import zipfile
 from collections.abc import Callable, Iterator
@@ -27,7 +28,14 @@ def replacing(path: Path) -> Iterator[Path]:
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
-        temporary.replace(path)
+        for patience in reversed(range(50)):  # Windows refuses for as long as a reader has the old file open
+            try:
+                temporary.replace(path)
+                break
+            except PermissionError:
+                if not patience:
+                    raise
+                time.sleep(0.02)
     finally:
         temporary.unlink(missing_ok=True)
 

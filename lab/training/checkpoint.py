@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -50,7 +50,7 @@ def save_checkpoint(path: Path, method: Method, position: Position) -> None:
         for weight, state in optimizer.state_dict()["state"].items():
             groups[f"optimizer/{number}/{weight}"] = state
     tensors = {f"{group}:{name}": value for group, values in groups.items() for name, value in values.items()}
-    plain = asdict(Position(**(vars(position) | {"sums": {}}))) | {"sums": list(position.sums)}
+    plain = vars(position) | {"sums": list(position.sums)}
     write_tensors(path, tensors, {"position": json.dumps(plain)})
 
 

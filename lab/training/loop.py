@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -129,7 +130,7 @@ class _Training:
 
     def _checkpoint(self, method: Method) -> None:
         self._check_finite(weights=True)
-        save_checkpoint(self.run.checkpoint, method, Position(**(vars(self.position) | {"seconds": self._seconds()})))
+        save_checkpoint(self.run.checkpoint, method, replace(self.position, seconds=self._seconds()))
 
     def _rewind(self, position: Position) -> None:
         self.position = position

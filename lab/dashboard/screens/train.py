@@ -1,6 +1,7 @@
 """Start runs, and follow the queue."""
 
 import shlex
+from typing import Any
 
 import streamlit as st
 
@@ -44,7 +45,7 @@ def choose() -> Config:
     if not TASKS[task].absent:
         st.caption(":blue-badge[data present] Nothing needs to be downloaded for this task's data.")
 
-    request = {"task": task, "method": method, "recipe": recipe, "seed": seed, "device": device}
+    request: dict[str, Any] = {"task": task, "method": method, "recipe": recipe, "seed": seed, "device": device}
     fields = Config.model_fields | kind.Options.model_fields
     rest = [name for name in TUNABLE if name not in (*FIRST, *TABLES_ONLY)]
     with st.expander("Settings"):

@@ -1,0 +1,46 @@
+"""skada's deep methods on the lab's networks, for the benchmarks that race against them."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from step import plain_layers
+from torch import nn
+
+from lab.config import Config, Preprocessing
+from lab.data.augment import view
+from lab.models.model import Model
+
+
+class Network(nn.Module):
+    """The lab's layers and its batched augmentation, in the shape that skada wants."""
+
+    def __init__(self, model: Model, config: Config, form: Preprocessing) -> None:
+        super().__init__()
+        self.features, self.classifier = plain_layers(model.F), plain_layers(model.C)
+        self.augment, self.form = config.augment, form
+
+    def forward(self, x: torch.Tensor, sample_weight: Any = None) -> torch.Tensor:
+        """Logits of (B, H, W, C) pixels from 0 to 255."""
+        return self.classifier(self.features(view(x, self.form, self.augment if self.training else "none")))
+
+
+def skada_fit(
+    name: str, model: Model, config: Config, form: Preprocessing, source: tuple[Any, Any], target: Any, **options: Any
+) -> tuple[Callable[[int], None], Network]:
+    """A function that trains skada's ``DANN`` or ``MCC`` for more epochs, and the network that it trains."""
+    from skada import deep
+    from skada.deep.modules import DomainClassifier
+
+    network = Network(copy.deepcopy(model), config, form)
+    if name == "DANN":
+        adversary = DomainClassifier(model.width, hidden_size=128)
+        options |= {"domain_classifier": adversary}
+    options |= {"batch_size": config.batch_size, "optimizer": torch.optim.Adam, "train_split": None, "verbose": 0}
+    estimator = getattr(deep, name)(network, layer_name="features", reg=1, **{"lr": 1e-3} | options)
+    x = np.concatenate([source[0], target]).astype(np.float32)
+    y = np.concatenate([source[1], np.full(len(target), -1)])
+    domains = np.concatenate([np.ones(len(source[1]), int), np.full(len(target), -2)])
+    return lambda epochs: estimator.partial_fit(x, y, sample_domain=domains, epochs=epochs), network
