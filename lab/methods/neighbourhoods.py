@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, normalize, one_hot
+from torch.nn.functional import normalize, one_hot
 
 from lab.data.domain import fixed_sample
 from lab.data.feeds import Feed, TrainingData, upload
 from lab.models.model import Model
-from lab.models.rejection import NEIGHBOURS, Rule
+from lab.models.rejection import Neighbours, Rule
 
 BANK = 4096  # target inputs in the graph, so that time and memory stay bounded
 SOURCE_SAMPLES = 8192
@@ -25,20 +25,19 @@ class Graph:
     space: Rule  # its ``embed`` maps any input to such a vector
     bank: Tensor  # (N, D)
     prototypes: Tensor  # (K, D)
-    nearest: Tensor  # (N, NEIGHBOURS) places in the bank, each input's own among them
-    closeness: Tensor  # (N,) mean cosine to those neighbours
+    own: Neighbours  # of the bank's own vectors
 
     def diffuse(self, values: Tensor, rounds: int) -> Tensor:
         """Replace each row of ``values`` by the normalised mean of its neighbours' rows, ``rounds`` times."""
         for _ in range(rounds):
-            values = normalize(embedding_bag(self.nearest, values))
+            values = normalize(self.own.mean(values))
         return values
 
     @torch.no_grad()
-    def locate(self, model: Model, feed: Feed) -> Tensor:
-        """For every input of ``feed``, the places of its neighbours in the bank."""
-        vectors = (self.space.embed(x, _vectors(model, x)) for x in feed.clean())
-        return torch.cat([(batch @ self.bank.T).topk(self.nearest.shape[1]).indices for batch in vectors])
+    def locate(self, model: Model, feed: Feed) -> Neighbours:
+        """The neighbours in the bank of every input of ``feed``."""
+        parts = [Neighbours.of(self.space.embed(x, _vectors(model, x)), self.bank) for x in feed.clean()]
+        return Neighbours(torch.cat([part.places for part in parts]), torch.cat([part.cosines for part in parts]))
 
 
 def _vectors(model: Model, x: Tensor) -> Tensor:
@@ -66,5 +65,4 @@ def build_graph(model: Model, data: TrainingData) -> Graph:
     space = Rule("neighbours", 0.0, tensors)
     bank = space.embed(target, target)
     prototypes = normalize(one_hot(labels, model.classes).float().T @ space.embed(source, source))
-    closeness, nearest = (bank @ bank.T).topk(min(NEIGHBOURS, len(bank)))
-    return Graph(space, bank, prototypes, nearest, closeness.mean(dim=1))
+    return Graph(space, bank, prototypes, Neighbours.of(bank, bank))

@@ -3,7 +3,7 @@
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, embedding_bag
+from torch.nn.functional import cross_entropy
 
 from lab.config import Settings
 from lab.data.domain import fixed_sample
@@ -94,7 +94,7 @@ class Sieve(Method):
     def rule(self) -> Rule:
         """Judge the target with the model as it is now, and keep the verdicts for new inputs to borrow."""
         graph, likeness = self._look(estimate=False)
-        reach = graph.closeness.quantile(0.01).clamp_min(1e-3)
+        reach = graph.own.cosines.mean(dim=1).quantile(0.01).clamp_min(1e-3)
         tensors = {"bank": graph.bank, "knownness": likeness.amax(dim=1), "reach": reach}
         return Rule("neighbours", float(self._threshold(likeness)), graph.space.tensors | tensors)
 
@@ -115,5 +115,5 @@ class Sieve(Method):
         if self.learned:  # a network that has learned the classes from pixels names them better than their means do
             chosen = fixed_sample(len(self.data.target), BANK)
             support = graph.diffuse(target_scores(self.model, self.data, "target", chosen), 2)
-        knownness = embedding_bag(nearest, likeness.amax(dim=1, keepdim=True))[:, 0]
-        return embedding_bag(nearest, support).argmax(dim=1), (knownness >= self._threshold(likeness)).float()
+        knownness = nearest.mean(likeness.amax(dim=1, keepdim=True))[:, 0]
+        return nearest.mean(support).argmax(dim=1), (knownness >= self._threshold(likeness)).float()

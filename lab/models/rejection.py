@@ -5,9 +5,34 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear, normalize
+from torch.nn.functional import embedding_bag, linear, normalize
 
 NEIGHBOURS = 10
+SHARPNESS = 6
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """For each of N vectors, its nearest rows in a bank."""
+
+    places: Tensor  # (N, NEIGHBOURS)
+    cosines: Tensor
+
+    @classmethod
+    def of(cls, vectors: Tensor, bank: Tensor) -> "Neighbours":
+        """Search ``bank`` for unit ``vectors``."""
+        cosines, places = (vectors @ bank.T).topk(min(NEIGHBOURS, bank.shape[0]))
+        return cls(places, cosines)
+
+    @property
+    def weights(self) -> Tensor:
+        """Each neighbour's share in a mean. One that is much further than the nearest hardly counts, or a class with
+        fewer samples than there are neighbours would dissolve. The very nearest may be the vector itself."""
+        return normalize((self.cosines / self.cosines[:, 1:2].clamp_min(1e-3)).clamp(1e-2, 1) ** SHARPNESS, p=1, eps=0)
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Each vector's weighted mean of (bank, C) ``values``."""
+        return embedding_bag(self.places, values, per_sample_weights=self.weights, mode="sum")
 
 
 def scaled_entropy(scores: Tensor) -> Tensor:
@@ -50,10 +75,9 @@ class Rule:
 
     def from_neighbours(self, vectors: Tensor) -> Tensor:
         """The neighbours' knownness, reduced for an input that is further from them than stored inputs ever are."""
-        bank = self.tensors["bank"]
-        closeness, nearest = (vectors @ bank.T).topk(min(NEIGHBOURS, bank.shape[0]))
-        reach = (closeness.mean(dim=1) / self.tensors["reach"]).clamp(0, 1)
-        return self.tensors["knownness"][nearest].mean(dim=1) * reach**2
+        near = Neighbours.of(vectors, self.tensors["bank"])
+        reach = (near.cosines.mean(dim=1) / self.tensors["reach"]).clamp(0, 1)
+        return (self.tensors["knownness"][near.places] * near.weights).sum(dim=1) * reach**2
 
     def stored(self) -> dict[str, Tensor]:
         """The rule as ``rule.<kind>.<name>`` tensors."""
