@@ -154,7 +154,7 @@ class Preprocessing(Settings):
     interpolation: str = "bilinear"
     mean: tuple[float, ...] = (0.5,)
     std: tuple[float, ...] = (0.5,)
-    standardise: bool = False
+    standardise: bool = False  # an image by its own values; a vector by ``mean`` and ``std``
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:

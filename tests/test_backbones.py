@@ -1,13 +1,15 @@
 """timm backbones, frozen and fine-tuned, and the cache of their features."""
 
+import os
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import timm
 import torch
-from helpers import BRIEF, write_shapes
+from helpers import BRIEF, free_port, start_command, write_shapes
 from PIL import Image
 from safetensors.torch import save_file
 
@@ -115,3 +117,11 @@ def test_training_and_gradcam_frozen_or_not(backbone, frozen, photos):
     assert not np.allclose(
         gradcam(run, "target", [0, 1, 2, 3], 0)["after"], gradcam(run, "target", [0, 1, 2, 3], 1)["after"]
     )
+
+
+def test_with_no_network_the_message_says_where_to_get_the_weights(photos, tmp_path):
+    nowhere = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "HF_HUB_CACHE": str(tmp_path / "hub")}
+    words = ["train", "--source", photos["source"], "--target", photos["target"], "--backbone", "resnet18"]
+    process = start_command(*words, env=os.environ | nowhere, stderr=subprocess.PIPE, text=True)
+    said = process.communicate()[1]
+    assert process.returncode == 2 and "--set weights=FILE" in said and "Retrying" not in said

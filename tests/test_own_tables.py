@@ -133,3 +133,14 @@ def test_text_stays_text_in_a_csv():
         '"a,b",-1.5',
         "'+cmd,-1.5",
     ]
+
+
+def test_a_plain_arrays_columns_may_have_any_scale(tmp_path):
+    import onnxruntime
+
+    x = np.random.default_rng(0).normal(size=(200, 4)).astype(np.float32) * np.float32([1e-3, 1e4, 1, 0])
+    run = lab.train(source=(x, x[:, 0] > 0), target=x, progress=False, **BRIEF | {"pretrain_steps": 150})
+    lab.export(run, tmp_path / "model.onnx")
+    exported = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(["prediction"], {"inputs": x})[0]
+    assert run.summary["source_accuracy"] > 0.9
+    assert [run.classes[index] for index in exported] == run.predict(x)["prediction"].tolist()

@@ -82,7 +82,10 @@ def changes(run: Run) -> pd.DataFrame:
 
 @analysis
 def report_parts(run: Run) -> Arrays:
-    """Compute what the report's figures rest on, so that the report can then be drawn from the cache alone."""
+    """Compute the predictions and what the report's figures rest on, so that a page needs only the run's folder."""
+    from lab.training.predict import write_target_predictions
+
+    write_target_predictions(run)
     embedding(run, "pca")
     if has_images(run):
         pictures(run, "target", changes(run).index[:REPORTED].tolist())

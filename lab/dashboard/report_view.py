@@ -9,7 +9,6 @@ from lab.analysis import diagnostics, trust
 from lab.analysis.outputs import has_images, outputs, pictures, raw_rows, sample_table
 from lab.dashboard.run_widgets import ready, run_id
 from lab.dashboard.widgets import chart, literal, section
-from lab.store.files import csv_text
 from lab.training.run import Run
 
 _DOWNLOAD: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore"}
@@ -59,12 +58,10 @@ def report_view(run: Run) -> None:
     if ready(run, diagnostics.report_parts):
         with st.container(horizontal=True):
             st.download_button("Report (HTML)", lambda: figures.report_page(run), "report.html", **_DOWNLOAD)
-            if (path := run.path / "predictions.csv").exists():
-                st.download_button("Predictions (CSV)", path.read_bytes, path.name, type="primary", **_DOWNLOAD)
-            else:
-                st.download_button(
-                    "Analysed samples (CSV)", lambda: csv_text(sample_table(run)), "samples.csv", **_DOWNLOAD
-                )
+            predictions = run.path / "predictions.csv"
+            st.download_button(
+                "Predictions (CSV)", predictions.read_bytes, predictions.name, type="primary", **_DOWNLOAD
+            )
 
         section("Predicted classes", "A class that swells or empties after adaptation is a sign of collapse.")
         chart(figures.class_shares(run), "class-shares", lambda: trust.class_shares(run))

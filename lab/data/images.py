@@ -92,8 +92,10 @@ def _fitted(item: Item, form: Preprocessing) -> np.ndarray:
 
 
 def decode(items: np.ndarray, form: Preprocessing) -> np.ndarray:
-    """Return ``items`` as uint8 (N, resize, resize, channels). Vectors pass through."""
+    """Return ``items`` as uint8 (N, resize, resize, channels). Vectors pass through, standardised if need be."""
     shape = (form.resize, form.resize, form.channels)
+    if form.features and form.standardise:
+        return ((items - form.mean) / form.std).astype(np.float32)
     if form.features or items.shape[1:] == shape:
         return items
     pixels = np.empty((len(items), *shape), dtype=np.uint8)

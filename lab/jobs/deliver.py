@@ -1,9 +1,6 @@
 """What a run on a user's own data ends with: predictions for the target, and the report."""
 
-from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from lab.store.files import write_text
 from lab.training.run import Run
@@ -22,9 +19,6 @@ def write_report(run: Run, path: Path | None = None) -> Path:
 
 def deliver(run: Run) -> tuple[Path, Path]:
     """Write ``predictions.csv`` and ``report.html`` into the run's folder."""
-    from lab.training.predict import prediction_chunks, write_predictions
+    from lab.training.predict import write_target_predictions
 
-    target = run.problem.target.test
-    named = target if target.names is not None else replace(target, names=np.arange(len(target)))
-    write_predictions(prediction_chunks(run, named), path := run.path / "predictions.csv")
-    return path, write_report(run)
+    return write_target_predictions(run), write_report(run)

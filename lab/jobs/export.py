@@ -30,6 +30,8 @@ class _Whole(nn.Module):
         self.rule = rule and rule.load(rule.stored(), torch.device("cpu"))
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        if self.form.features and self.form.standardise:
+            inputs = (inputs - torch.tensor(self.form.mean)) / torch.tensor(self.form.std)
         x = self.front(view(inputs, self.form))
         scores = self.model.C(features := self.model.F(x)).softmax(dim=1)
         prediction = scores.argmax(dim=1)

@@ -236,7 +236,7 @@ PLANS: dict[int, Plan] = {
         ("svhn-to-mnist", *_DIGITS),
         _passes,
         seeds=(0, 1, 2),
-        settings={"passes": [3, 5, 10, 30]},
+        settings={"passes": [3, 10, 30]},
     ),
     9: Plan(
         "Supremum against expectation",

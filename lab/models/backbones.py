@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,21 @@ def full_tag(name: str) -> str:
     return f"{settings.architecture}.{settings.tag}" if settings and settings.tag else name
 
 
+def _downloaded(repository: str) -> str | None:
+    """The weights file, if it has been downloaded, so that the hub need not be asked.
+
+    If not, this raises unless the hub answers. The download itself would retry for most of a minute.
+    """
+    import huggingface_hub as hub
+
+    if isinstance(file := hub.try_to_load_from_cache(repository, "model.safetensors"), str):
+        return file
+    if hub.try_to_load_from_cache(repository, "pytorch_model.bin") is None:
+        with suppress(hub.errors.HfHubHTTPError):  # an answer of any kind will do
+            hub.get_hf_file_metadata(hub.hf_hub_url(repository, "model.safetensors"), timeout=10)
+    return None
+
+
 def _create(tag: str, side: int | None, weights: str | None) -> Any:
     import timm
 
@@ -69,11 +85,11 @@ def _create(tag: str, side: int | None, weights: str | None) -> Any:
             return timm.create_model(tag, **options)
 
     try:
+        if not weights and known and known.hf_hub_id and (file := _downloaded(known.hf_hub_id)):
+            options["pretrained_cfg_overlay"] = {"file": file, "custom_load": False}
         network = create(0)
         # timm leaves at random the weights that a file lacks. A second copy shows whether it did.
-        if "pretrained_cfg_overlay" in options and not all(
-            map(torch.equal, network.parameters(), create(1).parameters())
-        ):
+        if weights not in (None, "random") and not all(map(torch.equal, network.parameters(), create(1).parameters())):
             raise ValueError("it lacks some of the network's weights")
         return network
     except Exception as error:  # the hub, safetensors and torch each have their own errors

@@ -28,7 +28,9 @@ class Neighbours:
     def weights(self) -> Tensor:
         """Each neighbour's share in a mean. One that is much further than the nearest hardly counts, or a class with
         fewer samples than there are neighbours would dissolve. The very nearest may be the vector itself."""
-        return normalize((self.cosines / self.cosines[:, 1:2].clamp_min(1e-3)).clamp(1e-2, 1) ** SHARPNESS, p=1, eps=0)
+        return normalize(
+            (self.cosines / self.cosines[:, 1:2].clamp_min(1e-3)).clamp(1e-2, 1.0) ** SHARPNESS, p=1, eps=1e-20
+        )
 
     def mean(self, values: Tensor) -> Tensor:
         """Each vector's weighted mean of (bank, C) ``values``."""

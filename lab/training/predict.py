@@ -49,6 +49,13 @@ def predict(run: "Run", inputs: Any, stage: Stage = "after") -> pd.DataFrame:
     return pd.concat(prediction_chunks(run, inputs, stage), ignore_index=True)
 
 
+def write_target_predictions(run: "Run") -> Path:
+    """Write ``predictions.csv``, for the target's test inputs, into the run's folder, unless it is there."""
+    if not (path := run.path / "predictions.csv").exists():
+        write_predictions(prediction_chunks(run, run.problem.target.test), path)
+    return path
+
+
 def write_predictions(chunks: Iterable[pd.DataFrame], path: Path) -> int:
     """Write ``chunks`` as one CSV file, which appears only when it is whole, and return the number of rows."""
     count = 0

@@ -80,6 +80,10 @@ class Pipeline:
 
 def _form_for(config: Config, problem: Problem) -> Preprocessing:
     source, target = problem.source, problem.target
+    if source.kind == "table" and not problem.columns and config.network != "custom":  # a plain array
+        x = source.train.x
+        mean, std = x.mean(axis=0, dtype=np.float64), x.std(axis=0, dtype=np.float64)
+        return Preprocessing(features=len(mean), mean=tuple(mean), std=tuple(np.where(std, std, 1)), standardise=True)
     if not source.has_images:
         return Preprocessing(features=source.train.x.shape[1], columns=problem.columns)
     grey = config.colour == "grey" or (config.colour == "auto" and (source.grey or target.grey))
