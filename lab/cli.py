@@ -31,6 +31,7 @@ Backbone = Annotated[str | None, typer.Option(help="resnet18, resnet50, dinov2-s
 Labels = Annotated[str | None, typer.Option(help="Classes as shared/source-private/target-private: 10/10/11.")]
 Universal = Annotated[bool, typer.Option("--universal", help="The target may hold new classes: allow 'unknown'.")]
 Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")]
+Seeds = Annotated[list[str] | None, typer.Option("--seed", "--seeds", help="Such as 0,1,2.")]
 _SCORES = (("h_score", " H"), ("target_accuracy", ""))
 
 
@@ -40,10 +41,26 @@ def _table(header: list[str], rows: list[list[str]]) -> None:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
+def _listed(texts: list[str] | None) -> list[Any]:
+    return [part.strip() for text in texts or () for part in text.split(",")]
+
+
 def _settings(assignments: list[str] | None, **flags: object) -> dict[str, Any]:
     from lab.config import parse_assignments
 
     return parse_assignments(assignments or []) | {name: value for name, value in flags.items() if value}
+
+
+def _check_output(out: Path | None, run: "Run", *inputs: Path) -> None:
+    """Refuse to write over a user's data, or over a file that the run needs."""
+    if out is None or not out.exists():
+        return
+    if out.is_dir():
+        raise DataError(f"{out} is a folder. Give --out a file's name.")
+    made_here = out.name in ("predictions.csv", "report.html", "model.onnx")
+    for own in map(Path, (*map(str, inputs), run.config.target, *run.config.source, str(run.path))):
+        if out.resolve() == own.resolve() or (out.resolve().is_relative_to(own.resolve()) and not made_here):
+            raise DataError(f"{out} is one of your input files or the run's, which are never changed. Choose another.")
 
 
 def _finish(run: "Run") -> None:
@@ -133,8 +150,7 @@ def predict(
     from lab.training.run import load_run
 
     opened = load_run(run)
-    if out.resolve() in [Path(own).resolve() for own in (str(path), opened.config.target, *opened.config.source)]:
-        raise DataError(f"{out} is one of your input files, which are never changed. Choose another --out.")
+    _check_output(out, opened, path)
     print(f"Wrote {write_predictions(prediction_chunks(opened, path), out):,} predictions to {out}")
 
 
@@ -146,6 +162,7 @@ def report(run: RunFolder, out: Annotated[Path | None, typer.Option(help="The HT
     from lab.training.run import load_run
 
     opened = load_run(run)
+    _check_output(out, opened)
     print(*report(opened).lines(), f"Report: {write_report(opened, out)}", sep="\n")
 
 
@@ -155,7 +172,8 @@ def export(run: RunFolder, out: Annotated[Path, typer.Option(help="The file to w
     from lab.jobs.export import export
     from lab.training.run import load_run
 
-    print(f"Wrote {out}. In onnxruntime its scores are within {export(load_run(run), out):.1g} of the run's.")
+    _check_output(out, opened := load_run(run))
+    print(f"Wrote {out}. In onnxruntime its scores are within {export(opened, out):.1g} of the run's.")
 
 
 @app.command()
@@ -164,7 +182,7 @@ def sweep(
     source: Sources = None,
     target: Target = None,
     methods: Annotated[list[str] | None, typer.Option("--method", "--methods", help="Such as muda,dann.")] = None,
-    seeds: Annotated[list[str] | None, typer.Option("--seed", "--seeds", help="Such as 0,1,2.")] = None,
+    seeds: Seeds = None,
     recipe: Recipe = "quick",
     backbone: Backbone = None,
     labels: Labels = None,
@@ -185,10 +203,7 @@ def sweep(
     from lab.jobs.sweeps import sweep
     from lab.store.files import csv_text, write_text
 
-    def listed(texts: list[str] | None) -> list[Any]:
-        return [part.strip() for text in texts or () for part in text.split(",")]
-
-    data: list[Any] = [name for pattern in listed(tasks) for name in matching(TASKS, pattern) or [pattern]]
+    data: list[Any] = [name for pattern in _listed(tasks) for name in matching(TASKS, pattern) or [pattern]]
     data += [{"source": source, "target": target}] if source or target or not data else []
     given = _settings(assignments, backbone=backbone, labels=labels, universal=universal)
     options: dict[str, Any] = {
@@ -198,11 +213,18 @@ def sweep(
         "scheduler": scheduler,
         "out": out,
     }
-    options |= {key: listed([str(value)]) for key, value in given.items() if key not in options}
-    outcome = sweep(data, listed(methods) or [None], listed(seeds) or [0], **options)
+    options = {key: _listed([str(value)]) for key, value in given.items()} | options
+    if (
+        results
+        and results.exists()
+        and results.resolve() in [Path(own).resolve() for own in (target or "", *(source or ()))]
+    ):
+        raise DataError(f"{results} is one of your input files, which are never changed. Choose another.")
+    outcome = sweep(data, _listed(methods) or [None], _listed(seeds) or [0], **options)
     _table(*comparison_cells(outcome.runs))
     print(f"{len(outcome.runs)} runs finished, {outcome.reused} of them earlier; {len(outcome.failures)} failed.")
     if results:
+        results.parent.mkdir(parents=True, exist_ok=True)
         write_text(results, csv_text(records(outcome.runs)))
     raise typer.Exit(1 if outcome.failures else 0)
 
@@ -221,6 +243,7 @@ def table(
 
     text = render(paper_table(number, list_runs(), recorded), form)
     if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
         write_text(out, text)
     else:
         print(text, end="")
@@ -234,12 +257,14 @@ def figures(
     recipe: Recipe = "quick",
     device: Device = "auto",
     assignments: Assignments = None,
+    seeds: Seeds = None,
     images: Annotated[bool, typer.Option(help="Write PNG, SVG and PDF too, where that is installed.")] = True,
 ) -> None:
     """Regenerate the MUDA paper's figures, reusing finished runs."""
     from lab.jobs.gallery import write_figures
 
-    options: dict[str, Any] = {"task": task, "recipe": recipe, "device": device} | _settings(assignments)
+    options: dict[str, Any] = {"task": task, "recipe": recipe, "device": device, "seeds": _listed(seeds)}
+    options = _settings(assignments) | options
     write_figures(out, numbers or (), images, **options)
     print(f"Wrote them to {out}")
 

@@ -64,6 +64,7 @@ def test_tasks_says_what_is_present_and_how_to_get_the_rest(command):
         (["train"], "either a task"),
         (["resume", "nowhere"], "is not a run"),
         (["table", "6"], "Unknown table"),
+        (["figures", "3", "--set", "seed=1"], "not a setting here"),
         (["figures", "12"], "Unknown figure"),
         (["sweep", "moons", "--seeds", "a"], "seed='a'"),
     ],
@@ -85,6 +86,8 @@ def test_from_two_tables_to_predictions_and_a_report(command, tmp_path):
     assert (tmp_path / "again.csv").read_bytes() == (tmp_path / "run" / "predictions.csv").read_bytes()
     assert table["input"][1] == "0001" and (table["prediction"] == sensor_table()["label"]).mean() > 0.9
     assert "never changed" in command("predict", "run", "new.csv", "--out", "new.csv", status=2)
+    assert "never changed" in command("report", "run", "--out", "old.csv", status=2)
+    assert "is a folder" in command("export", "run", "--out", ".", status=2)
     assert "Wrote model.onnx" in command("export", "run")
 
 

@@ -176,3 +176,10 @@ def test_names_stay_text_and_unlabelled_targets_are_explained(tmp_path):
     assert set(figures.class_shares(run).data[0].x) == {"&lt;img src=x onerror=alert(1)&gt;", "&#36;x&#36; &amp; =1"}
     with pytest.raises(DataError, match="needs target labels"):
         figures.confusion(run)
+
+
+def test_the_curve_against_commonness_keeps_settings_apart(shapes):
+    request = {"labels": ["2/1/1", "3/0/1"], "lr": [1e-3, 4e-3], "workers": 1, "progress": False}
+    table = universal.commonness_table(lab.sweep([shapes], ["source-only"], **request, **BRIEF).runs)
+    assert table.groupby("method")["commonness"].agg(list).tolist() == [[0.5, 0.75]] * 2
+    assert len(figures.commonness(table).data) == 2

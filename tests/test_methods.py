@@ -185,6 +185,9 @@ def test_sieve_on_two_classes_as_on_sixty(classes, labels):
     assert run.config.method == "sieve" and len(run.classes) == shared + source_private
     assert run.summary["commonness"] == pytest.approx(shared / classes)
     assert run.summary["h_score"] > 0.9
+    if source_private:  # a class that the target lacked is still recognised, should it turn up
+        late = (y >= shared) & (y < shared + source_private)
+        assert (run.predict(target[0][late])["prediction"] == y[late].astype(str)).mean() > 0.8
     assert (
         "unknown"
         in set(

@@ -50,8 +50,9 @@ def test_every_kind_of_image_file_gives_the_same_pixels(tmp_path):
     grey.rotate(90).save(tmp_path / "turned.JPG", exif=exif, quality=100)
     Image.fromarray(np.asarray(grey).astype(np.uint16) * 257).save(tmp_path / "deep.png")
     Image.fromarray(np.asarray(grey).astype(np.float32) / 255).save(tmp_path / "float.tiff")
+    Image.fromarray(np.asarray(grey).astype(np.uint16) * 16).save(tmp_path / "twelve-bits.png")
     files = load_domain(str(tmp_path)).train.x
-    assert len(files) == 8
+    assert len(files) == 9
     assert np.abs(images.decode(files, FORM).astype(int) - np.asarray(grey)[..., None]).max() <= 2
 
 
@@ -163,7 +164,15 @@ def test_an_answer_depends_on_the_image_alone(name, request, shapes, tmp_path):
     assert list(whole.columns) == ["input", "prediction", "confidence", "uncertainty"] and len(whole) == 64
     path, expected = shapes["target"] / whole["input"][40], whole.iloc[[40], 1:].reset_index(drop=True)
     pixels = np.asarray(Image.open(path))
-    for inputs in (path, [path], Image.open(path), pixels, [pixels], pixels[None] / 255):
+    for inputs in (
+        path,
+        [path],
+        Image.open(path),
+        pixels,
+        [pixels],
+        pixels[None] / 255,
+        torch.tensor(pixels).permute(2, 0, 1),
+    ):
         pd.testing.assert_frame_equal(run.predict(inputs).iloc[:, 1:], expected, atol=1e-5)
     pd.testing.assert_frame_equal(run.predict(zipped(shapes["target"], tmp_path / "a.zip", "")), whole)
 

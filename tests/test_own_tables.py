@@ -59,9 +59,10 @@ def test_every_spelling_gives_the_same_problem(name, tmp_path):
     assert list(map(int, found.target.train.names)) == list(range(90))
 
 
-@pytest.mark.parametrize("name", ["id", "Sample ID", "treeId", "serial", "code"])
+@pytest.mark.parametrize("name", ["id", "Sample ID", "treeId", "serial", "code", "TREENO", "ID_code"])
 def test_an_id_never_becomes_a_feature(name):
     ids = [f"T-{number}" for number in range(90)] if name == "code" else np.arange(90) + 500
+    ids = np.random.default_rng(0).permutation(90_000)[:90] if name.startswith(("TREE", "ID")) else ids
     source = TABLE.drop(columns="id").assign(**{name: ids})
     assert [column.name for column in problem_of(source).columns] == ["mass", "site", "width"]
 
@@ -92,6 +93,7 @@ def test_the_label_column_is_found_where_it_is_obvious():
         (CSV.replace("mass", "Width"), "two columns called 'width'"),
         (CSV.replace(str(TABLE["width"][5]), "3.1 cm", 1), "holds numbers, but also '3.1 cm'"),
         ('width,mass,site\n3,"1,234",a\n4,"1,567",b\n', "1,234 .* decimal comma or a thousands comma"),
+        ("width;mass;site\n3;1.250;a\n4;980;b\n", "1.250 .* thousands point"),
         ("width,mass,site\n", "no rows"),
         ("", "no columns"),
         (CSV + "1,2,3,4,5,6,7\n", "Cannot read"),
@@ -144,3 +146,39 @@ def test_a_plain_arrays_columns_may_have_any_scale(tmp_path):
     exported = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(["prediction"], {"inputs": x})[0]
     assert run.summary["source_accuracy"] > 0.9
     assert [run.classes[index] for index in exported] == run.predict(x)["prediction"].tolist()
+
+
+def test_a_feature_is_never_guessed_to_be_the_label():
+    source = TABLE.rename(columns={"label": "outcome", "site": "category"})
+    assert problem_of(source, source.drop(columns="outcome")).source.classes == ("elm", "fir", "oak")
+    ambiguous = TABLE.rename(columns={"label": "target"})
+    for pair in ((source, source), (ambiguous, ambiguous.drop(columns="site"))):
+        with pytest.raises(DataError, match="--label-column"):
+            problem_of(*pair)
+
+
+def test_codes_ids_and_labels_keep_their_spelling(tmp_path):
+    source = "tree_id,code,w,label\n" + "".join(
+        f"{n:03},{['01', 'A1'][n % 2]},{n % 7},1.1{'0' * (n % 2)}\n" for n in range(30)
+    )
+    one = saved(tmp_path, "tree_id,code,w\n007,01,3\n008,01,4\n", "one.csv")
+    run = lab.train(source=saved(tmp_path, source), target=one, progress=False, **BRIEF)
+    assert run.classes == ["1.1", "1.10"] and run.problem.target.train.x[:, 1].all()
+    two = saved(tmp_path, "tree_id,code,w\n007,01,3\n009,A1,4\n", "two.csv")
+    assert run.predict(one)["input"][0] == "007"
+    assert run.predict(one)["confidence"][0] == pytest.approx(run.predict(two)["confidence"][0])
+
+
+def test_rows_called_total_and_columns_of_file_names_are_data(tmp_path):
+    text = "kind,w,label,file\n" + "".join(f"{['part', 'total'][n % 2]},0.{n},{n % 3},i{n}.png\n" for n in range(12))
+    assert len(problem_of(path := saved(tmp_path, text), path).source.train) == 12
+
+
+def test_points_in_any_units_train_and_other_units_are_refused_later():
+    x = np.random.default_rng(0).normal([0, 5e4], [0.1, 1.5e4], (300, 2))
+    run = lab.train(source=(x, x[:, 0] > 0), target=x, progress=False)
+    assert (
+        run.summary["source_accuracy"] > 0.95 and lab.analysis.boundaries.boundaries(run)["before_scores"].std() > 0.3
+    )
+    with pytest.raises(DataError, match="different units"):
+        run.predict(x * 255)

@@ -184,6 +184,7 @@ def test_a_damaged_checkpoint_costs_one_phase(tmp_path, monkeypatch):
 def test_damaged_and_newer_runs_are_named_and_the_others_still_list():
     good, damaged, newer = (moons(**BRIEF) for _ in range(3))
     (damaged.path / "run.json").write_text("{")
+    (damaged.path.parent / "broken.link").write_bytes(b"\xff\xfe\x00")
     record = json.loads((newer.path / "run.json").read_text())
     (newer.path / "run.json").write_text(json.dumps(record | {"format": 99}))
     assert [run.path for run in lab.list_runs()] == [good.path]

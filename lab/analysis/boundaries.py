@@ -10,6 +10,8 @@ import numpy as np
 
 import lab
 from lab.analysis.cache import analysis
+from lab.config import Preprocessing
+from lab.data.images import decode
 from lab.data.problem import Problem
 from lab.data.toys import Toy
 from lab.errors import DataError, DivergedError
@@ -46,7 +48,7 @@ def scene(problem: Problem) -> Arrays:
     }
 
 
-def _snapshot(model: "Model", problem: Problem, axes: Arrays, seed: int, masks: bool) -> Arrays:
+def _snapshot(model: "Model", problem: Problem, form: Preprocessing, axes: Arrays, seed: int, masks: bool) -> Arrays:
     """The model over the grid, and its scores on the target. Both come from the statistics now in place."""
     import torch
 
@@ -54,10 +56,12 @@ def _snapshot(model: "Model", problem: Problem, axes: Arrays, seed: int, masks: 
     from lab.training.evaluate import HYPOTHESES, infer
 
     device = next(model.parameters()).device
-    grid = torch.from_numpy(np.stack(np.meshgrid(axes["xs"], axes["ys"]), axis=-1).reshape(-1, 2)).to(device)
+    grid = torch.from_numpy(decode(np.stack(np.meshgrid(axes["xs"], axes["ys"]), axis=-1).reshape(-1, 2), form)).to(
+        device
+    )
     on_grid = infer(model, [grid], seed)
     test = problem.target.test
-    on_target = infer(model, [torch.from_numpy(test.x).to(device)])
+    on_target = infer(model, [torch.from_numpy(decode(test.x, form)).to(device)])
     if not np.isfinite(on_grid.scores).all():
         raise DivergedError("Training diverged with these settings. Lower the loss weight.")
     score = np.nan if test.y is None else np.mean(on_target.predictions == test.y)
@@ -81,13 +85,20 @@ def _film(axes: Arrays, before: Arrays, frames: Sequence[Arrays], steps: Sequenc
     return arrays | {"steps": np.array(steps), "measure": np.array("H-score" if universal else "accuracy")}
 
 
+def is_planar(run: Run) -> bool:
+    """Whether a run's inputs are points in the plane."""
+    return run.preprocessing.features == 2
+
+
 @analysis
 def boundaries(run: Run) -> Arrays:
     """A two-dimensional run's model before adaptation (``before_*``) and after it (``frames_*``, one frame)."""
-    if run.preprocessing.features != 2:
+    if not is_planar(run):
         raise DataError(f"Boundaries can be drawn for two-dimensional data only, which '{run.name}' does not have.")
     axes, seed = scene(run.problem), run.config.seed
-    before, after = (_snapshot(run.model(s), run.problem, axes, seed, masks=True) for s in ("before", "after"))  # type: ignore[arg-type]
+    before, after = (
+        _snapshot(run.model(s), run.problem, run.preprocessing, axes, seed, masks=True) for s in ("before", "after")
+    )  # type: ignore[arg-type]
     return _film(axes, before, [after], [run.config.adapt_steps or 0], run.config.universal)
 
 
@@ -163,7 +174,7 @@ class Play:
         def look(method: Any, masks: bool = True) -> Arrays:
             estimate_statistics(method.model, data, [method.statistics])
             method.model.use(method.statistics).rule = method.rule() if config.universal else None
-            return _snapshot(method.model, problem, axes, self.seed, masks)
+            return _snapshot(method.model, problem, pipeline.form, axes, self.seed, masks)
 
         with isolated(cpu, threads=1):  # the network is too small to gain from a second thread
             reseed(self.seed, 0)

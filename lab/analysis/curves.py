@@ -10,13 +10,13 @@ from lab.training.run import Run
 POINTS = 1000  # more than a screen can show
 
 
-def learning_curve(run: Run) -> pd.DataFrame:
+def learning_curve(run: Run, points: int | None = POINTS) -> pd.DataFrame:
     """A run's evaluations, thinned evenly if there are very many.
 
     The AdaBN control is the first point of adaptation if the method goes on with target statistics, and is left
     out if not.
     """
-    rows = run.rows(POINTS)
+    rows = run.rows(points)
     keep_control = run.setup.get("statistics") == "target"
     return pd.DataFrame([row for row in rows if keep_control or row["phase"] != "adabn"])
 
@@ -35,7 +35,7 @@ def mean_curves(runs: Sequence[Run], metric: str = "target_accuracy") -> pd.Data
 
 def disagreement_curve(run: Run) -> pd.DataFrame:
     """From the end of pre-training on: ``supremum``, ``expectation``, and its band of ±1.96 standard deviations."""
-    curve = learning_curve(run)
+    curve = learning_curve(run, None)  # thinning could hide a breach
     if curve.empty:
         return pd.DataFrame(columns=["step", "supremum", "expectation", "low", "high", "inside"])
     curve = curve[curve["step"] >= (run.config.pretrain_steps or 0)].drop_duplicates("step", keep="last")

@@ -53,12 +53,12 @@ def departures(run: Run, leave_out: Sequence[str] = ()) -> list[str]:
     return [f"{key}={flat[key]}" for key in keys]
 
 
-def conditions(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """Group runs that differ only in their seed, under names that say how the groups differ."""
+def conditions(runs: Sequence[Run], *ignored: str) -> dict[str, list[Run]]:
+    """Group runs that differ only in their seed (and ``ignored``), under names that say how the groups differ."""
     groups: dict[str, list[Run]] = {}
     for run in runs:
-        groups.setdefault(key_of(run.config.identity("seed", "evaluations")), []).append(run)
-    parts = [[g[0].title, method_label(g[0]), g[0].config.recipe, *departures(g[0])] for g in groups.values()]
+        groups.setdefault(key_of(run.config.identity("seed", "evaluations", *ignored)), []).append(run)
+    parts = [[g[0].title, method_label(g[0]), g[0].config.recipe, *departures(g[0], ignored)] for g in groups.values()]
     common = set.intersection(*map(set, parts)) if parts else set()
     named: dict[str, list[Run]] = {}
     for words, group in zip(parts, groups.values(), strict=True):

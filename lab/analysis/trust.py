@@ -170,6 +170,9 @@ def report(run: Run) -> Report:
         estimates = {}
         findings["Estimated target accuracy"] = "None, since the estimate assumes that the target has no new classes."
         findings["Answered unknown"] = f"{run.summary['rejected']:.1%} of the target."
+    if run.summary["oracle"]:
+        del findings["Estimated target accuracy"]
+        return Report("This run is an oracle: it trained on the target's labels, and did not adapt.", findings, [], {})
     if spot := spot_verdict(run):
         findings["Spot check"] = spot
     return Report(_verdict(estimates, changed, signs), findings, signs, estimates)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lab.analysis.cache import analysis
 from lab.analysis.outputs import has_labels, outputs, sample, sample_table
-from lab.analysis.summary import method_label
+from lab.analysis.summary import conditions
 from lab.errors import DataError
 from lab.metrics import universal_scores
 from lab.store.files import Arrays
@@ -120,13 +120,13 @@ def threshold_table(run: Run) -> pd.DataFrame:
 
 
 def commonness_table(runs: Sequence[Run]) -> pd.DataFrame:
-    """The H-score of finished universal runs by method and ξ, with its spread over seeds."""
+    """The H-score of finished universal runs at each ξ. A ``method`` is runs that differ only in labels and seed."""
     keys = ["method", "commonness", "labels"]
     rows = [
-        {"method": method_label(run), "labels": run.config.labels or "", "seed": run.config.seed}
+        {"method": name, "labels": run.config.labels or "", "seed": run.config.seed}
         | {key: run.summary[key] for key in ("commonness", "h_score")}
-        for run in runs
-        if "commonness" in run.summary
+        for name, group in conditions([run for run in runs if "commonness" in run.summary], "labels").items()
+        for run in group
     ]
     table = pd.DataFrame(rows, columns=[*keys, "seed", "h_score"]).drop_duplicates([*keys, "seed"])
     return table.groupby(keys)["h_score"].agg(h_score="mean", std="std", seeds="count").reset_index()

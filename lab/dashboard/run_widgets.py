@@ -8,7 +8,7 @@ from lab import figures
 from lab.analysis import curves
 from lab.analysis.cache import Analysis
 from lab.dashboard.shell import page
-from lab.dashboard.widgets import chart, literal
+from lab.dashboard.widgets import chart, explained, literal
 from lab.jobs import analyses, queue
 from lab.store.files import key_of
 from lab.training.progress import LABELS, clock
@@ -69,6 +69,7 @@ def curve_panel(run: Run) -> None:
 
 
 @st.fragment(run_every=1)
+@explained()
 def until_finished(run: Run) -> None:
     """Follow an unfinished run, and redraw the page when it finishes."""
     run = Run(run.path)

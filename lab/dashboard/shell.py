@@ -5,8 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from lab.dashboard.server import ADDRESS, serve
-from lab.dashboard.widgets import literal
-from lab.errors import LabError
+from lab.dashboard.widgets import explained
 
 # Drawn here, since the browser would fetch a named icon from another host.
 ICON = (
@@ -45,7 +44,5 @@ def main() -> None:
         "<style>.stMainBlockContainer{padding:4.2rem 2.5rem "
         "3rem;max-width:1400px}h1{font-size:1.9rem!important}</style>"
     )
-    try:
+    with explained():
         st.navigation([page(name) for name in PAGES], position="top").run()
-    except LabError as error:
-        st.error(literal(str(error)))

@@ -7,11 +7,12 @@ from lab.analysis import universal
 from lab.analysis.outputs import has_images, has_labels, outputs, pictures, sample_table
 from lab.analysis.summary import SCORES
 from lab.dashboard.run_widgets import ready, run_id
-from lab.dashboard.widgets import chart, section
+from lab.dashboard.widgets import chart, explained, section
 from lab.training.run import Run, list_runs
 
 
 @st.fragment
+@explained()
 def _threshold(run: Run) -> None:
     low, own, high = universal.threshold_range(run)
     threshold = st.slider("Threshold", low, high, own, (high - low) / 200, "%.3f", key=f"threshold-{run_id(run)}")

@@ -8,7 +8,7 @@ import streamlit as st
 
 from lab import figures
 from lab.analysis import curves, diagnostics
-from lab.analysis.boundaries import boundaries, grid_table
+from lab.analysis.boundaries import boundaries, grid_table, is_planar
 from lab.analysis.embeddings import embedding, embedding_table
 from lab.analysis.gradcam import gradcam, map_table
 from lab.analysis.outputs import has_images, has_labels, outputs, pictures, sample_table
@@ -124,7 +124,9 @@ def _gradcam(run: Run) -> None:
     changed = diagnostics.changes(run)
     for outcome in ("fixed", "broke") if has_labels(run) else ("changed",):
         found = changed[changed["outcome"] == outcome]
-        st.subheader(f"What adaptation {outcome}: {len(found):,} images", anchor=False)
+        st.subheader(
+            f"What adaptation {outcome}: {len(found):,} of {len(sample_table(run)):,} images analysed", anchor=False
+        )
         if len(found):
             _explain(run, outcome, found.index[:EXPLAINED].tolist())
 
@@ -191,7 +193,7 @@ def views_of(run: Run) -> dict[str, Callable[[Run], None]]:
     """The views that suit a run, by name."""
     views: list[tuple[str, Callable[[Run], None], bool]] = [
         ("Curves", _curves, True),
-        ("Boundary", _boundary, run.preprocessing.features == 2),
+        ("Boundary", _boundary, is_planar(run)),
         ("Features", _features, True),
         ("Grad-CAM", _gradcam, has_images(run)),
         ("Disagreement", _disagreement, True),

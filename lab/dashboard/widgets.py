@@ -1,11 +1,13 @@
 """Pieces that every page uses."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
+from lab.errors import LabError
 from lab.store.files import csv_text
 
 if TYPE_CHECKING:
@@ -20,6 +22,15 @@ def literal(text: object) -> str:
     """A user's text, kept from being read as Markdown."""
     unlinked = re.sub(r"(:|@|(?<=www))", rf"\1{_UNSEEN}", " ".join(str(text).split()))
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", unlinked)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Show a user's error as a message. A fragment needs its own, since it reruns without the page around it."""
+    try:
+        yield
+    except LabError as error:
+        st.error(literal(error))
 
 
 def chart(figure: "Figure", name: str, numbers: "Callable[[], pd.DataFrame] | None", **options: Any) -> Any:

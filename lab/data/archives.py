@@ -49,6 +49,8 @@ def unpacked(path: Path) -> Path:
                 archive.extract(entry, contents)
             with suppress(OSError):  # another process got there first
                 contents.rename(folder)
-    except (zipfile.BadZipFile, zlib.error, UnicodeDecodeError, RuntimeError, NotImplementedError, OSError) as error:
+    except UnicodeDecodeError:
+        raise DataError(f"The names in {path} are not UTF-8. Unpack it yourself, and give the folder.") from None
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, NotImplementedError, OSError) as error:
         raise DataError(f"Cannot unpack {path} ({error}). Unpack it yourself, and give the folder.") from None
     return folder

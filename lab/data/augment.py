@@ -25,7 +25,7 @@ def view(batch: Tensor, form: Preprocessing, augment: Augment = "none") -> Tenso
         batch = torch.where(torch.rand(len(batch), 1, 1, 1, device=batch.device) < 0.5, batch.flip(2), batch)
     x = batch.permute(0, 3, 1, 2).float() / 255
     if augment in ("affine", "strong"):
-        x = _random_affine(x, "border" if augment == "strong" else "zeros")
+        x = _random_affine(x, repeat_edges=augment == "strong")
     if augment == "strong":
         x = _random_look(x)
     if form.standardise:
@@ -50,13 +50,15 @@ def _random_crop(batch: Tensor, size: int) -> Tensor:
     return batch[torch.arange(count, device=device)[:, None, None], rows[:, :, None], columns[:, None, :]]
 
 
-def _random_affine(x: Tensor, padding: str) -> Tensor:
+def _random_affine(x: Tensor, repeat_edges: bool) -> Tensor:
     turn, shear, zoom, stretch, right, down = torch.rand(6, len(x), device=x.device) * 2 - 1
     cos, sin = (TURN * turn).cos(), (TURN * turn).sin()
     wide, tall = (ZOOM * zoom + STRETCH * stretch).exp(), (ZOOM * zoom - STRETCH * stretch).exp()
     matrix = [wide * cos, wide * (SHEAR * shear - sin), 2 * SHIFT * right, tall * sin, tall * cos, 2 * SHIFT * down]
     grid = functional.affine_grid(torch.stack(matrix, dim=1).view(-1, 2, 3), list(x.shape), align_corners=False)
-    return functional.grid_sample(x, grid, padding_mode=padding, align_corners=False)
+    if repeat_edges:  # the same as border padding, which Apple's GPUs lack
+        grid = grid.clamp(1 / x.shape[-1] - 1, 1 - 1 / x.shape[-1])
+    return functional.grid_sample(x, grid, align_corners=False)
 
 
 def blur_matrix(side: int, width: float | Tensor, device: torch.device) -> Tensor:

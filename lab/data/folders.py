@@ -75,7 +75,12 @@ def is_image_list(path: Path) -> bool:
     """Whether a text file lists images, one a line, with at most a label after each."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         lines = [line.strip() for line in file.read(16384).splitlines() if line.strip(" ,;\t")][:5]
-    return any((match := _LISTED.match(line)) and not re.search(r"[,;\t]", match[2] or "") for line in lines)
+    matches = filter(None, map(_LISTED.match, lines))
+    return any(
+        not re.search(r"[,;\t]", match[2] or "")
+        and (not re.search(r"[,;\t]", match[1]) or (path.parent / match[1]).exists())
+        for match in matches
+    )
 
 
 def list_domain(listing: Path) -> Domain:

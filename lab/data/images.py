@@ -27,10 +27,10 @@ def as_pixels(array: np.ndarray, name: str) -> np.ndarray:
         array = array.transpose(0, 2, 3, 1)
     if array.ndim != 4 or array.shape[-1] not in (1, 3, 4) or min(array.shape[1:3]) < 4:
         raise DataError(f"{name} does not hold images: give N×H×W, or N×H×W×C with 1, 3 or 4 channels.")
-    if array.dtype != np.uint8 and array.size:
+    if array.size and (array.dtype != np.uint8 or array.max() == 1):
         low, high = float(array.min()), float(array.max())
         if array.dtype == np.uint16 and high > 255:
-            array = array // 257
+            array = _eight_bits(array)
         elif not 0 <= low <= high <= 255 or (array.dtype.kind == "f" and 1.01 < high < 16):
             raise DataError(f"{name} has values from {low:g} to {high:g}. Give pixels from 0 to 255, or from 0 to 1.")
         else:
@@ -40,10 +40,16 @@ def as_pixels(array: np.ndarray, name: str) -> np.ndarray:
     return np.ascontiguousarray(array, dtype=np.uint8)
 
 
+def _eight_bits(pixels: np.ndarray) -> np.ndarray:
+    """Cameras store 8, 10 or 12 bits in 16, so the depth is taken to be the least that holds the brightest pixel."""
+    bits = next(bits for bits in (8, 10, 12, 16) if pixels.max() < 2**bits)
+    return np.asarray(pixels >> (bits - 8), dtype=np.uint8)
+
+
 def _flattened(image: Image.Image) -> Image.Image:
     """An 8-bit image without transparency, as it would look on a white page."""
     if image.mode.startswith("I"):
-        return Image.fromarray((np.asarray(image).clip(0, 65535) // 257).astype(np.uint8))
+        return Image.fromarray(_eight_bits(np.asarray(image).clip(0, 65535)))
     if image.mode == "F":
         return open_image(as_pixels(np.asarray(image)[None], "An image")[0])
     if image.has_transparency_data:

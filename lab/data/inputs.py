@@ -15,6 +15,7 @@ from lab.data.arrays import as_vectors
 from lab.data.domain import Split, as_objects, some_of
 from lab.data.folders import list_files
 from lab.data.images import SUFFIXES, as_pixels, open_image
+from lab.data.problem import check_units
 from lab.data.readers import as_array, is_table, read_domain
 from lab.errors import DataError, DataWarning
 
@@ -41,23 +42,30 @@ def read_inputs(inputs: Any, form: Preprocessing, id_column: str | None = None) 
 
 def _tables(inputs: Any, form: Preprocessing, given_id: str | None) -> Iterator[Split]:
     from lab.data.sheets import as_text, read_chunks, tidy
-    from lab.data.tables import encode, id_column, text_columns
+    from lab.data.tables import as_written, check_table_units, encode, id_column
 
     if isinstance(inputs, Path) and is_table(inputs):
-        frames, name = read_chunks(inputs, text_columns(given_id)), str(inputs)
+        frames, name = (
+            read_chunks(inputs, as_written(given_id, *(c.name for c in form.columns if c.levels))),
+            str(inputs),
+        )
     elif hasattr(inputs, "columns"):
         frames, name = iter([tidy(inputs, "The data frame")]), "the data frame"
     else:
         raise DataError("This run was trained on a table. Give a table file or a data frame with the same columns.")
-    for frame in frames:
+    for number, frame in enumerate(frames):
+        if not number:
+            check_table_units(frame, form.columns, name)
         ids = id_column(frame, given_id)
         yield Split(encode(frame, form.columns, name), None, as_text(frame[ids]).to_numpy(object) if ids else None)
 
 
 def _whole(inputs: Any, form: Preprocessing) -> Split:
-    split = _from_path(inputs) if isinstance(inputs, Path) else _from_memory(inputs, bool(form.features))
+    split = _from_path(inputs) if isinstance(inputs, Path) else _from_memory(inputs, form)
     if form.features and split.x.shape[1:] != (form.features,):
         raise DataError(f"This run takes rows of {form.features} numbers, and the input has shape {split.x.shape}.")
+    if form.features and form.standardise:
+        check_units(np.hypot(form.mean, form.std), split.x)
     if not form.features and split.x.ndim == 2:
         raise DataError("This run takes images, and the input holds rows of numbers.")
     return split
@@ -79,8 +87,8 @@ def _from_path(path: Path) -> Split:
     return domain.test
 
 
-def _from_memory(inputs: Any, vectors: bool) -> Split:
-    if vectors:
+def _from_memory(inputs: Any, form: Preprocessing) -> Split:
+    if form.features:
         if (array := np.atleast_2d(as_array(inputs))).dtype.kind not in "buif":
             raise DataError("This run takes rows of numbers.")
         return Split(as_vectors(array, "The input"))
@@ -88,7 +96,7 @@ def _from_memory(inputs: Any, vectors: bool) -> Split:
         inputs = [inputs]
     if hasattr(inputs, "detach") or (isinstance(inputs, np.ndarray) and inputs.dtype.kind in "buif"):
         array = as_array(inputs)
-        single = array.ndim == 2 or (array.ndim == 3 and array.shape[-1] in (1, 3, 4))
+        single = array.ndim == 2 or (array.ndim == 3 and (array.shape[-1] in (1, 3, 4) or len(array) == form.channels))
         return Split(as_pixels(array[None] if single else array, "The input"))
     names = [str(item) if isinstance(item, str | Path) else row for row, item in enumerate(inputs)]
     return Split(as_objects([_image(item) for item in inputs]), None, as_objects(names))

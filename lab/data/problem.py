@@ -67,16 +67,20 @@ class Problem:
         return float(shared / (len(self.source.classes) + len(self.private)))
 
 
-def check_units(source: np.ndarray, target: np.ndarray) -> None:
-    """Refuse (N, D) numbers whose sizes differ as 0–255 does from 0–1. Missing values may be NaN."""
-    sizes = np.array([np.nan_to_num(np.abs(x[:5000])).mean(axis=0) for x in (source, target)])
-    sizes = sizes[:, (sizes > 0).all(axis=0)]
-    if sizes.size and not 1 / SCALE_LIMIT < (ratio := float(np.median(sizes[0] / sizes[1]))) < SCALE_LIMIT:
-        larger = "source" if ratio > 1 else "target"
-        raise DataError(
-            f"The {larger}'s numbers are about {max(ratio, 1 / ratio):.0f} times as large as the other domain's, "
-            "as if they were in different units (such as 0–255 and 0–1). Bring both to the same scale."
-        )
+def check_units(usual: np.ndarray, x: np.ndarray) -> None:
+    """Refuse (N, D) numbers whose sizes differ from the ``usual`` root mean squares as 0–255 does from 0–1.
+
+    Gaps may be NaN. A handful of rows shows nothing, and passes.
+    """
+    sizes = np.sqrt(np.mean(np.nan_to_num(x[:5000].astype(np.float64)) ** 2, axis=0))
+    both = (usual > 0) & (sizes > 0)
+    if len(x) >= 10 and both.any():
+        ratio = float(np.median(sizes[both] / usual[both]))
+        if not 1 / SCALE_LIMIT < ratio < SCALE_LIMIT:
+            raise DataError(
+                f"These numbers are about {max(ratio, 1 / ratio):.0f} times {'larger' if ratio > 1 else 'smaller'} "
+                "than the source's, as if in different units (such as 0–255 and 0–1). Bring both to the same scale."
+            )
 
 
 def _key(name: str) -> str:

@@ -6,7 +6,7 @@ import unicodedata
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -50,10 +50,12 @@ def _decimal_mark(cells: list[str], separator: str, path: Path) -> str:
     doubtful = next((cell for cell in marked if "," in cell and _AMBIGUOUS.fullmatch(cell)), None)
     if doubtful and separator != ";":
         raise DataError(f"{doubtful} in {path} could have a decimal comma or a thousands comma. Save plain numbers.")
+    if not doubtful and separator == ";" and (dotted := next(filter(_AMBIGUOUS.fullmatch, marked), None)):
+        raise DataError(f"{dotted} in {path} could have a decimal point or a thousands point. Save plain numbers.")
     return "," if doubtful else "."
 
 
-def _text_chunks(path: Path, text: Sequence[str]) -> Iterator[pd.DataFrame]:
+def _text_chunks(path: Path, text: Callable[[str], bool]) -> Iterator[pd.DataFrame]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         head = list(islice(file, _HEAD_LINES))
     parsed = {separator: list(csv.reader(head, delimiter=separator)) for separator in ";\t|,"}
@@ -78,7 +80,7 @@ def _text_chunks(path: Path, text: Sequence[str]) -> Iterator[pd.DataFrame]:
         skiprows=start + 1,
         names=names,
         index_col=False,
-        dtype={name: str for name in names if column_key(name) in text},
+        dtype={name: str for name in names if text(name)},
         keep_default_na=False,
         na_values=[""],
         low_memory=False,
@@ -114,7 +116,7 @@ def _workbook(path: Path) -> pd.DataFrame:
     return frame
 
 
-def _chunks(path: Path, text: Sequence[str]) -> Iterator[pd.DataFrame]:
+def _chunks(path: Path, text: Callable[[str], bool]) -> Iterator[pd.DataFrame]:
     if path.suffix.lower() == ".xlsx":
         yield _workbook(path)
     elif path.suffix.lower() == ".parquet":
@@ -133,8 +135,8 @@ def tidy(frame: pd.DataFrame, name: Path | str) -> pd.DataFrame:
     return frame.set_axis(_names(list(frame.columns), name), axis=1)
 
 
-def read_chunks(path: Path, text: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
-    """The rows of a table, some thousands at a time. The columns whose keys are in ``text`` are kept as written."""
+def read_chunks(path: Path, text: Callable[[str], bool]) -> Iterator[pd.DataFrame]:
+    """The rows of a table, some thousands at a time. Columns for which ``text`` is true are kept as written."""
     chunks = _chunks(path, text)
     while True:
         try:
@@ -154,17 +156,19 @@ def read_chunks(path: Path, text: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
 
 
 def _is_data(chunk: pd.DataFrame) -> pd.Series:
-    """Which rows are samples, and not empty, a closing total, a Markdown fence or a row of dashes or bracketed units."""
+    """Which rows are samples: not empty, a closing total, a Markdown fence, or only dashes or bracketed units."""
     filled, bracketed = chunk.notna(), pd.Series(0, chunk.index)
     for name in chunk.select_dtypes(exclude="number").columns:
         text = chunk[name].astype(str).str.strip()
         filled[name] &= text.ne("")
         bracketed += filled[name] & text.str.fullmatch(r"[(\[].*[)\]]|`{3}\w*|[-–]+")
     total = chunk.iloc[:, 0].astype(str).str.fullmatch(r"\s*(grand )?(totals?|sum):?\s*", case=False)
-    return (filled.sum(axis=1) > bracketed) & ~(total & ~filled.all(axis=1))
+    data = filled.sum(axis=1) > bracketed
+    closing = total & (total.sum() == 1) & (data[::-1].cumsum()[::-1] == 1)
+    return data & ~closing
 
 
-def read_table(path: Path, text: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(path: Path, text: Callable[[str], bool]) -> pd.DataFrame:
     """A whole table."""
     if not (chunks := list(read_chunks(path, text))):
         raise DataError(f"{path} has no rows below its header.")

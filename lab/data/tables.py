@@ -1,7 +1,7 @@
 """Tables as domains: finding the label and id columns, and turning the others into vectors by name."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from lab.errors import DataError, unknown
 
 LEVEL_LIMIT = 100  # the commonest values of a categorical column each get a feature
 CLIP = 10  # standard deviations
-_LABELS = ("label", "labels", "class", "class_name", "class_label", "target", "y", "category")
+_LABELS = ("label", "labels", "class", "class_name", "class_label", "target")
 _IDS = ("id", "index", "idx", "uid", "uuid", "row", "file", "filename", "file_name", "path", "sample", "name")
 
 
@@ -31,9 +31,11 @@ def _label_column(source: pd.DataFrame, target: pd.DataFrame, given: str | None)
         return found
     in_target = set(map(column_key, target.columns))
     only_in_source = [name for name in source.columns if column_key(name) not in in_target and not _named_like_id(name)]
+    # A name settles it, unless the name could as well be a feature's and another column looks like the label.
     named = [name for name in source.columns if column_key(name) in _LABELS]
-    sure = [name for name in named if column_key(name).startswith(("label", "class"))]
-    for candidates in ([name for name in named if name in only_in_source], sure, only_in_source, named):
+    sure = [name for name in named if column_key(name) != "target" or len(only_in_source) != 1]
+    lacking = [name for name in only_in_source if name in named or not named]
+    for candidates in (sure, lacking):
         if len(candidates) == 1:
             return str(candidates[0])
     raise DataError(f"Which column holds the labels? Give --label-column, one of: {some_of(list(source.columns))}.")
@@ -41,11 +43,16 @@ def _label_column(source: pd.DataFrame, target: pd.DataFrame, given: str | None)
 
 def _named_like_id(name: str) -> bool:
     key = column_key(name)
-    return key in _IDS or key.endswith("_id") or key.startswith("unnamed:") or bool(re.search(r"[a-z](Id|ID)$", name))
+    return (
+        key in _IDS
+        or key.endswith("_id")
+        or key.startswith(("unnamed:", "id_"))
+        or bool(re.search(r"[a-z](Id|ID)$", name))
+    )
 
 
 def _is_id(name: str, column: pd.Series) -> bool:
-    """Whether a column names rows: by its name, or as whole numbers that count the rows off."""
+    """Whether a column names rows: by its name, or as distinct whole numbers that look like serial numbers."""
     if _named_like_id(name):
         return True
     if len(column) < 20 or not pd.api.types.is_numeric_dtype(column) or column.isna().any():
@@ -53,7 +60,8 @@ def _is_id(name: str, column: pd.Series) -> bool:
     values = column.to_numpy(dtype=np.float64)
     if (values != np.round(values)).any() or not column.is_unique:
         return False
-    return bool(column.is_monotonic_increasing or np.ptp(values) < 2 * len(values))
+    numbered = bool(re.search(r"(id|no|nr|num|number|code|key)\.?$", column_key(name)))
+    return bool(numbered or column.is_monotonic_increasing or np.ptp(values) < 2 * len(values))
 
 
 def _describe(name: str, column: pd.Series, mark: str) -> Column | None:
@@ -121,14 +129,23 @@ def id_column(frame: pd.DataFrame, given: str | None) -> str | None:
     return next((name for name in named if frame[name].notna().any()), None)
 
 
-def text_columns(*given: str | None) -> list[str]:
-    """Keys of the columns to read as written, so that an id such as 007 keeps its zeros."""
-    return [*_IDS, *(column_key(name) for name in given if name)]
+def as_written(*names: str | None) -> Callable[[str], bool]:
+    """Which columns to read as text, so that 007 keeps its zeros: ids, labels, and those in ``names``."""
+    keys = {*_LABELS, *(column_key(name) for name in names if name)}
+    return lambda name: column_key(name) in keys or _named_like_id(name)
+
+
+def check_table_units(frame: pd.DataFrame, columns: Sequence[Column], name: str) -> None:
+    """Refuse a table whose numbers are in other units than the source's."""
+    numeric = [column for column in columns if not column.levels]
+    check_units(np.hypot([c.mean for c in numeric], [c.scale for c in numeric]), _numbers(frame, columns, name))
 
 
 def table_domains(paths: Sequence[Path], config: Config) -> tuple[list[Domain], tuple[Column, ...]]:
     """Read the sources and, last, the target. The encoding is fitted on the sources alone."""
-    frames = [read_table(path, text_columns(config.id_column)) for path in paths]
+    frames = [read_table(paths[0], as_written(config.id_column, config.label_column))]
+    text = as_written(config.id_column, config.label_column, *frames[0].select_dtypes(exclude="number").columns)
+    frames += [read_table(path, text) for path in paths[1:]]
     first, label = frames[0], _label_column(frames[0], frames[-1], config.label_column)
     if config.id_column and not any(_find(frame, config.id_column) for frame in frames):
         raise unknown("id column", config.id_column, first.columns[:200])
@@ -143,7 +160,7 @@ def table_domains(paths: Sequence[Path], config: Config) -> tuple[list[Domain], 
     columns = tuple(sorted(filter(None, described.values()), key=lambda column: column_key(column.name)))
     if not columns:
         raise DataError(f"{paths[0]} has no column to learn from, apart from its label and ids.")
-    check_units(_numbers(first, columns, str(paths[0])), _numbers(frames[-1], columns, str(paths[-1])))
+    check_table_units(frames[-1], columns, str(paths[-1]))
 
     notes = [f"Labels are read from the column '{label}'."]
     notes += [f"Taken for ids, and not used as features: {some_of(ids)}."] if ids else []

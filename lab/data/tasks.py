@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 from itertools import permutations
 from pathlib import Path
 
+import numpy as np
+
 from lab.config import Column, Config
 from lab.data.catalogue import DOMAINNET, OFFICE31, availability, load_domain
 from lab.data.domain import Domain
@@ -101,5 +103,5 @@ def load_problem(config: Config) -> Problem:
         sources, target = [keep_classes(whole.source, in_source)], keep_classes(whole.target, in_target)
     problem = replace(Problem.of(sources, target, config.universal), columns=columns)
     if not columns and not target.has_images:
-        check_units(problem.source.train.x, problem.target.train.x)
+        check_units(np.sqrt(np.mean(problem.source.train.x.astype(np.float64) ** 2, axis=0)), problem.target.train.x)
     return problem

@@ -67,6 +67,7 @@ def compare_curves(runs: Sequence[Run], metric: str = "target_accuracy") -> Figu
 def disagreement(run: Run) -> Figure:
     """The largest and the mean disagreement between pairs of dropout classifiers on the target."""
     table, panels = curves.disagreement_curve(run), Panels([""], height=400)
+    table = table.iloc[:: max(1, len(table) // curves.POINTS)]
     panels.band(0, table["step"], table["low"], table["high"], TARGET, name="expectation ± 1.96 s.d.")
     for name, colour, dash in (("expectation", TARGET, "solid"), ("supremum", ALERT, "dash")):
         panels.add(0, x=table["step"], y=table[name], name=name, mode="lines", line={"color": colour, "dash": dash})

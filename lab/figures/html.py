@@ -5,8 +5,9 @@ from html import escape
 from pathlib import Path
 
 from lab.analysis import diagnostics, trust
-from lab.analysis.outputs import has_images
+from lab.analysis.outputs import has_images, sample_table
 from lab.analysis.preview import describe_network
+from lab.analysis.summary import method_label
 from lab.figures.errors import class_shares
 from lab.figures.maps import embedding
 from lab.figures.pictures import changes
@@ -60,7 +61,7 @@ def write_images(figures: dict[Path, Figure]) -> str:
 def report_page(run: Run) -> str:
     """The report on a run, as one HTML file. It uses no target labels."""
     report, changed = trust.report(run), diagnostics.changes(run)
-    how = f"{run.config.method} on {describe_network(run.config)}; {run.config.recipe} recipe, seed {run.config.seed}."
+    how = f"{method_label(run)} on {describe_network(run.config)}; {run.config.recipe} recipe, seed {run.config.seed}."
     findings = "".join(
         f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>" for name, text in report.findings.items()
     )
@@ -72,7 +73,8 @@ def report_page(run: Run) -> str:
         class_shares(run),
         "<h2>The two domains in the features</h2><p>After adaptation the target should lie among the source.</p>",
         embedding(run, "pca"),
-        f"<h2>Predictions that changed</h2><p>{len(changed):,} in all; a random choice of them follows.</p>",
+        f"<h2>Predictions that changed</h2><p>{len(changed):,} of the {len(sample_table(run)):,} "
+        "analysed. A random choice follows.</p>",
     ]
     if has_images(run) and len(changed):
         parts.append(changes(run))

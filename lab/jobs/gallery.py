@@ -24,11 +24,11 @@ def write_figures(
     numbers, pictures = list(numbers) or list(PLANS), dict[Path, Any]()
     if wrong := [number for number in numbers if number not in PLANS]:
         raise unknown("figure", str(wrong[0]), map(str, PLANS))
+    planar = {number: PLANS[number].tasks == ("moons",) for number in numbers}
     folder.mkdir(parents=True, exist_ok=True)
     for number in numbers:
         # One task cannot serve both the figures in the plane and those of images.
-        planar = PLANS[number].tasks == ("moons",)
-        fits = len(numbers) == 1 or planar == (options.get("task") == "moons")
+        fits = len(set(planar.values())) == 1 or planar[number] == (options.get("task") == "moons")
         result, stem = (
             paper_figure(number, **(options if fits else options | {"task": None})),
             folder / f"figure-{number}",

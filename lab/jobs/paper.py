@@ -275,6 +275,8 @@ def paper_figure(
     tasks = [task] if task else present_tasks(number)
     if plan.trains:
         configs = grid(tasks[:1], ["muda"], seeds or plan.seeds, plan.settings | settings, recipe=recipe, device=device)
+        if any(config.adapt_steps == 0 for config in configs):
+            raise ConfigError("The figures show adaptation, so adapt_steps cannot be 0.")
         outcome = complete(configs, workers, progress=progress)
         if outcome.failures:
             raise RunError(f"Figure {number} could not be made. {next(iter(outcome.failures.values()))}")

@@ -99,11 +99,21 @@ def _work_on(run: Run) -> None:
 
 def supervise() -> None:
     """Work through the queue."""
+    hopeless: set[Path] = set()  # runs whose folder cannot be written must not hold up the others
+
+    def next_run() -> Run | None:
+        return next((run for run in queued_runs() if run.path not in hopeless), None)
+
     with suppress(Timeout):
-        while queued_runs():  # looks once more after letting go, for a run that came just then
+        while next_run():  # looks once more after letting go, for a run that came just then
             with _lock("queue").acquire(timeout=1):
-                while waiting := queued_runs():
-                    _work_on(waiting[0])
+                while run := next_run():
+                    try:
+                        _work_on(run)
+                    except OSError as error:
+                        hopeless.add(run.path)
+                        with suppress(OSError):
+                            run.report(state="failed", reason=f"Its worker could not be started: {error}")
 
 
 if __name__ == "__main__":

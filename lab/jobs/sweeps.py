@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from lab.config import TUNABLE, Config
+from lab.config import REQUEST, TUNABLE, Config
 from lab.data.catalogue import DOMAINS
 from lab.errors import ConfigError, LabError
 from lab.methods import find_method, register
@@ -56,6 +56,8 @@ def grid(
     **request: Any,
 ) -> list[Config]:
     """Every combination. A list in ``settings`` is swept, and a method's option applies to the methods that have it."""
+    if taken := set(settings) & set(REQUEST):
+        raise ConfigError(f"'{taken.pop()}' is not a setting here. It has an option or an argument of its own.")
     kinds = [find_method(method) if isinstance(method, str) else method and register(method) for method in methods]
     known = {key for kind in kinds if kind for key in kind.Options.model_fields}
     choices = [
@@ -74,6 +76,9 @@ def grid(
 
 def _same_data(run: Run, checked: dict[str, bool]) -> bool:
     """Whether a user's files are still those that ``run`` saw. Named domains do not change."""
+    weights = Path(run.config.weights or "")
+    if weights.is_file() and weights.stat().st_mtime > run.created.timestamp():
+        return False
     if not run.setup or all(name in DOMAINS for name in (*run.config.source, run.config.target)):
         return True
     if (key := key_of(run.setup["data"])) not in checked:

@@ -41,7 +41,8 @@ def evidence_of_unknowns(knownness: Tensor, decoys: Tensor, learned: bool) -> Te
 
 def choose_threshold(knownness: Tensor, decoys: Tensor, evidence: Tensor) -> Tensor:
     """The threshold that rejects the lower group, or as much of it as ``evidence`` supports."""
-    return torch.maximum(knownness.quantile(otsu(knownness)[0] * evidence), decoys.quantile(FLOOR))
+    floor = decoys.quantile(FLOOR)
+    return torch.where(evidence > 0, torch.maximum(knownness.quantile(otsu(knownness)[0] * evidence), floor), floor)
 
 
 class Sieve(Method):
@@ -94,8 +95,14 @@ class Sieve(Method):
     def rule(self) -> Rule:
         """Judge the target with the model as it is now, and keep the verdicts for new inputs to borrow."""
         graph, likeness = self._look(estimate=False)
-        reach = graph.own.cosines.mean(dim=1).quantile(0.01).clamp_min(1e-3)
-        tensors = {"bank": graph.bank, "knownness": likeness.amax(dim=1), "reach": reach}
+        closeness = graph.own.cosines.mean(dim=1)
+        reach = torch.stack([closeness.quantile(0.01).clamp_min(1e-3), closeness.min()])
+        tensors = {
+            "bank": graph.bank,
+            "knownness": likeness.amax(dim=1),
+            "reach": reach,
+            "prototypes": graph.prototypes,
+        }
         return Rule("neighbours", float(self._threshold(likeness)), graph.space.tensors | tensors)
 
     def _look(self, estimate: bool = True) -> tuple[Graph, Tensor]:

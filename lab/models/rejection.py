@@ -76,10 +76,16 @@ class Rule:
         return normalize(normalize(vectors) - self.tensors["centre"])
 
     def from_neighbours(self, vectors: Tensor) -> Tensor:
-        """The neighbours' knownness, reduced for an input that is further from them than stored inputs ever are."""
-        near = Neighbours.of(vectors, self.tensors["bank"])
-        reach = (near.cosines.mean(dim=1) / self.tensors["reach"]).clamp(0, 1)
-        return (self.tensors["knownness"][near.places] * near.weights).sum(dim=1) * reach**2
+        """The neighbours' knownness, reduced for an input that is further from them than stored inputs mostly are.
+
+        One that is further than any stored input is judged by its own likeness to the source's classes. It may be
+        of a class that the target lacked.
+        """
+        near, (usual, least) = Neighbours.of(vectors, self.tensors["bank"]), self.tensors["reach"].unbind()
+        closeness = near.cosines.mean(dim=1)
+        borrowed = (self.tensors["knownness"][near.places] * near.weights).sum(dim=1)
+        own = (vectors @ self.tensors["prototypes"].T).amax(dim=1)
+        return torch.where(closeness < least - 1e-3, own, borrowed * (closeness / usual).clamp(0.0, 1.0) ** 2)
 
     def stored(self) -> dict[str, Tensor]:
         """The rule as ``rule.<kind>.<name>`` tensors."""

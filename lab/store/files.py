@@ -23,7 +23,7 @@ _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?$)\s*[=+\-@\t\r]")  # a plain signed n
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path that takes the place of ``path`` once it is written in full."""
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    temporary = path.parent.joinpath(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield temporary
         with temporary.open("rb+") as file:

@@ -173,13 +173,13 @@ class RunFolder:
     def rows(self, limit: int | None = None) -> list[Row]:
         """One dictionary an evaluation. With ``limit``, about that many, evenly spread, the last included."""
         path = self.path / "metrics.jsonl"
-        lines = path.read_bytes().split(b"\n")[:-1]  # an unfinished last line is still being written
-        if limit and len(lines) > limit:
-            lines = [*lines[: -1 : -(-len(lines) // limit)], lines[-1]]
         try:
+            lines = path.read_bytes().split(b"\n")[:-1]  # an unfinished last line is still being written
+            if limit and len(lines) > limit:
+                lines = [*lines[: -1 : -(-len(lines) // limit)], lines[-1]]
             return list(json.loads(b"[" + b",".join(lines) + b"]"))
-        except ValueError:
-            raise RunError(f"{path} is damaged. Restore it from a copy, or train again.") from None
+        except (ValueError, OSError):
+            raise RunError(f"{path} is missing or damaged. Restore it from a copy, or train again.") from None
 
     @property
     def metrics(self) -> "pd.DataFrame":

@@ -1,5 +1,6 @@
 """Which run folders exist: those in the home folder, and pointers to those made elsewhere."""
 
+import os
 import re
 import uuid
 from contextlib import suppress
@@ -17,7 +18,7 @@ def slug(text: str) -> str:
 
 def new_path(name: str) -> Path:
     """An unused folder name in the home folder."""
-    return runs_root() / f"{datetime.now():%Y%m%d-%H%M%S}-{slug(name)}-{uuid.uuid4().hex[:4]}"
+    return runs_root() / f"{datetime.now():%Y%m%d-%H%M%S}-{slug(name)}-{uuid.uuid4().hex[:10]}"
 
 
 def _pointer(path: Path) -> Path:
@@ -40,5 +41,5 @@ def forget(path: Path) -> None:
 def run_paths() -> list[Path]:
     """The folder of every known run."""
     entries = runs_root().iterdir() if runs_root().is_dir() else ()
-    paths = (Path(entry.read_text(encoding="utf-8")) if entry.suffix == ".link" else entry for entry in entries)
-    return [path for path in paths if (path / "run.json").is_file()]
+    paths = (Path(entry.read_text("utf-8", "replace")) if entry.suffix == ".link" else entry for entry in entries)
+    return [path for path in paths if os.path.isfile(path / "run.json")]

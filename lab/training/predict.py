@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -50,9 +51,14 @@ def predict(run: "Run", inputs: Any, stage: Stage = "after") -> pd.DataFrame:
 
 
 def write_target_predictions(run: "Run") -> Path:
-    """Write ``predictions.csv``, for the target's test inputs, into the run's folder, unless it is there."""
+    """Write ``predictions.csv``, for the whole target, into the run's folder, unless it is there."""
     if not (path := run.path / "predictions.csv").exists():
-        write_predictions(prediction_chunks(run, run.problem.target.test), path)
+        target = run.problem.target
+        splits = [target.test]
+        if target.train is not target.test:
+            parts = {"train": target.train, "test": target.test}.items()
+            splits = [replace(s, names=np.char.add(f"{name}/", np.arange(len(s)).astype(str))) for name, s in parts]
+        write_predictions((chunk for split in splits for chunk in prediction_chunks(run, split)), path)
     return path
 
 

@@ -98,6 +98,6 @@ def list_runs(folder: Path | None = None) -> list[Run]:
     for path in run_paths() if folder is None else folder.glob("*/"):
         with suppress(LabError):
             run = Run(path)
-            if run.config and run.summary is not None:  # reading them raises if they are damaged
+            if run.config and (not run.summary or run.setup):  # reading them raises if they are damaged
                 runs.append(run)
     return sorted(runs, key=lambda run: run.created, reverse=True)

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from lab.config import SIDES, Config, Preprocessing
+from lab.data.catalogue import DOMAINS
 from lab.data.domain import Split
 from lab.data.feeds import Feed, TrainingData
 from lab.data.images import open_image
@@ -80,7 +81,7 @@ class Pipeline:
 
 def _form_for(config: Config, problem: Problem) -> Preprocessing:
     source, target = problem.source, problem.target
-    if source.kind == "table" and not problem.columns and config.network != "custom":  # a plain array
+    if not (source.has_images or problem.columns or config.network == "custom" or config.source[0] in DOMAINS):
         x = source.train.x
         mean, std = x.mean(axis=0, dtype=np.float64), x.std(axis=0, dtype=np.float64)
         return Preprocessing(features=len(mean), mean=tuple(mean), std=tuple(np.where(std, std, 1)), standardise=True)

@@ -14,7 +14,7 @@ HEADLINES = ("h_score", "target_accuracy", "rejected", "source_accuracy")
 def headline(run: Run) -> None:
     """The scores at the last step, each with its change through adaptation."""
     summary = run.summary
-    with st.container(horizontal=True, gap="large"):
+    with st.container(horizontal=True, gap="medium"):
         for key in (key for key in HEADLINES if key in summary):
             change = f"{100 * (summary[key] - summary[f'{key}_before']):+.1f} points"
             label = SCORES[key] + " (oracle)" * summary["oracle"]
@@ -45,7 +45,7 @@ names = {
     for key, run in runs.items()
 }
 from_url("run", list(runs), next(iter(runs)))
-picker, scores = st.columns([2, 3], gap="large")
+picker, scores = st.columns([1, 2], gap="large")
 picker.title("Inspect", anchor=False)
 run = runs[picker.selectbox("Run", list(runs), key="run", format_func=names.__getitem__, label_visibility="collapsed")]
 st.query_params["run"] = run_id(run)

@@ -8,7 +8,7 @@ import streamlit as st
 from lab.config import TUNABLE, Config
 from lab.dashboard.forms import fields_form
 from lab.dashboard.run_widgets import curve_panel, state_panel
-from lab.dashboard.widgets import literal, section
+from lab.dashboard.widgets import explained, literal, section
 from lab.data.catalogue import remedy
 from lab.data.tasks import TASKS
 from lab.errors import LabError
@@ -20,7 +20,7 @@ from lab.training.resolve import as_command, as_python, resolve
 from lab.training.run import list_runs
 
 RECENT = 4
-FIRST = ("labels", "backbone", "frozen", "network")  # these change the defaults of the others
+FIRST = (("labels", "backbone"), ("frozen", "network"))  # each group changes the defaults of those after it
 TABLES_ONLY = ("label_column", "id_column")
 
 
@@ -47,11 +47,13 @@ def choose() -> Config:
 
     request: dict[str, Any] = {"task": task, "method": method, "recipe": recipe, "seed": seed, "device": device}
     fields = Config.model_fields | kind.Options.model_fields
-    rest = [name for name in TUNABLE if name not in (*FIRST, *TABLES_ONLY)]
+    rest = [name for name in TUNABLE if name not in (*FIRST[0], *FIRST[1], *TABLES_ONLY)]
     with st.expander("Settings"):
-        for group in (kind.Options.model_fields, FIRST, rest):
-            scope = key_of(task, method, recipe, [request.get(name) for name in FIRST if group is rest])
-            request |= fields_form(fields, group, resolve(**request).flat(), scope)
+        scope = key_of(task, method, recipe)
+        request |= fields_form(fields, kind.Options.model_fields, resolve(**request).flat(), scope)
+        for group in (*FIRST, rest):
+            changed = fields_form(fields, group, resolve(**request).flat(), scope)
+            request, scope = request | changed, key_of(scope, changed)
     return resolve(**request)
 
 
@@ -64,7 +66,7 @@ def follow() -> None:
     if not shown:
         st.info("Nothing has been run yet. Press Start: two moons takes a few seconds.")
     for run in shown:
-        with st.container(border=True):
+        with st.container(border=True), explained():
             state_panel(run)
             if run is shown[0] and run.setup:
                 curve_panel(run)
