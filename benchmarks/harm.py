@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 import lab
-from lab.data.catalogue import load_domain
 from lab.data.domain import Split
+from lab.data.loading import load_domain
 from lab.store.paths import data_root, home
 
 SKEWS = {"10:1 imbalance": 0.1, "half the classes": 0.0}

@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 
 import lab
 from lab.analysis.gradcam import gradcam
-from lab.data.catalogue import load_domain
+from lab.data.loading import load_domain
 from lab.errors import ConfigError, RunError
 from lab.models.backbones import full_tag, load_backbone
 from lab.models.features import Encoder

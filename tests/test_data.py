@@ -15,9 +15,10 @@ import lab
 from lab.config import Preprocessing
 from lab.data import downloads, feeds
 from lab.data.augment import view
-from lab.data.catalogue import DOMAINNET, OFFICE31, availability, load_domain
+from lab.data.catalogue import DOMAINNET, OFFICE31, availability
 from lab.data.label_sets import OFFICE31_SHARED, split_classes
-from lab.data.tasks import TASKS, load_problem
+from lab.data.loading import load_domain, load_problem
+from lab.data.tasks import TASKS
 from lab.data.toys import Toy
 from lab.errors import DataError
 from lab.store.paths import data_root

@@ -16,9 +16,8 @@ import lab
 from lab.analysis.preview import preview
 from lab.config import Preprocessing
 from lab.data import archives, images
-from lab.data.catalogue import load_domain
 from lab.data.domain import as_objects
-from lab.data.tasks import load_problem
+from lab.data.loading import load_domain, load_problem
 from lab.errors import ConfigError, DataError, DataWarning
 from lab.training.resolve import resolve
 

@@ -7,8 +7,8 @@ from helpers import BRIEF, sensor_table
 
 import lab
 from lab.data import sheets
+from lab.data.loading import load_problem
 from lab.data.tables import decode
-from lab.data.tasks import load_problem
 from lab.errors import ConfigError, DataError
 from lab.store.files import csv_text
 from lab.training.resolve import resolve

@@ -8,8 +8,8 @@ import pandas as pd
 from lab.analysis.outputs import thumbnails
 from lab.config import SIDES, Config
 from lab.data.domain import Domain, fixed_sample, some_of
+from lab.data.loading import load_problem
 from lab.data.problem import Problem
-from lab.data.tasks import load_problem
 
 SHOWN = 12
 FEW = 5  # samples of a class

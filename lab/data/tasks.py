@@ -1,17 +1,9 @@
-"""The named tasks, and the problem that a config describes."""
+"""The named tasks."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import permutations
-from pathlib import Path
 
-import numpy as np
-
-from lab.config import Column, Config
-from lab.data.catalogue import DOMAINNET, OFFICE31, availability, load_domain
-from lab.data.domain import Domain
-from lab.data.label_sets import keep_classes, split_classes
-from lab.data.problem import Problem, check_units
-from lab.data.readers import is_table
+from lab.data.catalogue import DOMAINNET, OFFICE31, availability
 from lab.errors import unknown
 
 DIGITS5 = ("mnist", "mnist-m", "usps", "svhn", "syndigits")
@@ -76,32 +68,3 @@ def find_task(name: str) -> Task:
     if name not in TASKS:
         raise unknown("task", name, TASKS)
     return TASKS[name]
-
-
-def load_problem(config: Config) -> Problem:
-    """Read the config's domains, drawn down as its task prescribes and cut to its label sets."""
-    draw = TASKS[config.task].draw if config.task in TASKS else {}
-
-    def load(name: str) -> Domain:
-        domain = load_domain(name, config.seed)
-        if name not in draw:
-            return domain
-        train, test = draw[name]
-        return replace(domain, train=domain.train.draw(train), test=domain.test.draw(test or len(domain.test)))
-
-    names = [*config.source, config.target]
-    columns: tuple[Column, ...] = ()
-    if all(is_table(Path(name)) for name in names):
-        from lab.data.tables import table_domains
-
-        (*sources, target), columns = table_domains([Path(name) for name in names], config)
-    else:
-        *sources, target = map(load, names)
-    if config.labels:
-        whole = Problem.of(sources, target)
-        in_source, in_target = split_classes(whole.source.classes, config.labels)
-        sources, target = [keep_classes(whole.source, in_source)], keep_classes(whole.target, in_target)
-    problem = replace(Problem.of(sources, target, config.universal), columns=columns)
-    if not columns and not target.has_images:
-        check_units(np.sqrt(np.mean(problem.source.train.x.astype(np.float64) ** 2, axis=0)), problem.target.train.x)
-    return problem

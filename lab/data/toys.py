@@ -100,3 +100,8 @@ class Toy(Settings):
             x = np.concatenate([train.x, copies[:, :2] + random.normal(0, 0.04, (len(copies), 2))])
             train = Split(x.astype(np.float32), None if shifted else np.concatenate([y, copies[:, 2].astype(int)]))
         return Domain(f"{self.shape} {side}", "points", tuple(map(str, range(count))), train, test)
+
+
+def two_moons(side: str, seed: int) -> Domain:
+    """The paper's ``source`` or ``target``."""
+    return Toy().domain(side, seed)

@@ -14,8 +14,9 @@ from lab.analysis.embeddings import cluster_quality, embedding_table
 from lab.analysis.gradcam import focus
 from lab.analysis.outputs import sample_table, thumbnails
 from lab.analysis.trust import evidence
-from lab.data.catalogue import availability, load_domain
+from lab.data.catalogue import availability
 from lab.data.domain import fixed_sample
+from lab.data.loading import load_domain
 from lab.data.tasks import find_task
 from lab.errors import ConfigError, RunError, unknown
 from lab.figures.theme import Figure

@@ -6,7 +6,7 @@ from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 from lab.config import SIDES, TUNABLE, Config
-from lab.data.catalogue import kind_of, locate
+from lab.data.loading import kind_of, locate
 from lab.data.tasks import TASKS, find_task
 from lab.errors import ConfigError, DataError, unknown
 from lab.methods import find_method, register

@@ -14,8 +14,8 @@ from lab.data.catalogue import DOMAINS
 from lab.data.domain import Split
 from lab.data.feeds import Feed, TrainingData
 from lab.data.images import open_image
+from lab.data.loading import load_problem
 from lab.data.problem import Problem
-from lab.data.tasks import load_problem
 from lab.errors import DataError
 from lab.methods import find_method
 from lab.models.backbones import Backbone, load_backbone

@@ -1,0 +1,90 @@
+"""From names, paths and arrays to domains, and from a config to its problem."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lab.config import Column, Config
+from lab.data import downloads
+from lab.data.catalogue import DOMAINS, Generated
+from lab.data.domain import Domain, Kind
+from lab.data.label_sets import keep_classes, split_classes
+from lab.data.problem import Problem, check_units
+from lab.data.readers import is_table, read_domain, saved
+from lab.data.tasks import TASKS
+from lab.errors import DataError, LabError, unknown
+
+
+def locate(domain: Any, role: str = "data") -> str:
+    """A domain's name as it is, or an absolute path. Data in memory is first saved under the name ``role``."""
+    if not isinstance(domain, str | Path):
+        return str(saved(domain, role))
+    if domain in DOMAINS:
+        return str(domain)
+    path = Path(domain).expanduser()
+    if str(domain) and path.exists():
+        return str(path.resolve())
+    if path.suffix or len(path.parts) > 1:
+        raise DataError(f"{path} does not exist. Check the path.")
+    raise unknown("domain or folder", str(domain), DOMAINS)
+
+
+def kind_of(domain: str) -> Kind:
+    """The kind of data in a located domain, which decides its recipe."""
+    if domain in DOMAINS:
+        return DOMAINS[domain].kind
+    return "table" if is_table(Path(domain)) else load_domain(domain).kind
+
+
+def load_domain(domain: str, seed: int = 0) -> Domain:
+    """Read a domain by name or path, downloading it if need be. ``seed`` draws the toy sets."""
+    entry = DOMAINS.get(domain)
+    if entry is None:
+        return read_domain(Path(locate(domain)))
+    if isinstance(entry, Generated):
+        return entry.make(seed)
+    files = entry.find()
+    if files is None and entry.fetch is None:
+        raise DataError(f"{domain} was not found. {entry.remedy()}")
+    action = "read" if files else "downloaded"
+    try:
+        if files is None and entry.fetch:
+            root = downloads.download(entry.fetch, entry.layouts[0])
+            files = [root / part for part in entry.layouts[0]]
+        return entry.read(domain, files or [])
+    except LabError:
+        raise
+    except Exception as error:  # each library has its own errors for a broken transfer or file
+        cause = " ".join(str(error).split())[:160]
+        raise DataError(f"{domain} could not be {action} ({cause}). {entry.remedy()}") from error
+
+
+def load_problem(config: Config) -> Problem:
+    """Read the config's domains, drawn down as its task prescribes and cut to its label sets."""
+    draw = TASKS[config.task].draw if config.task in TASKS else {}
+
+    def load(name: str) -> Domain:
+        domain = load_domain(name, config.seed)
+        if name not in draw:
+            return domain
+        train, test = draw[name]
+        return replace(domain, train=domain.train.draw(train), test=domain.test.draw(test or len(domain.test)))
+
+    names = [*config.source, config.target]
+    columns: tuple[Column, ...] = ()
+    if all(is_table(Path(name)) for name in names):
+        from lab.data.tables import table_domains
+
+        (*sources, target), columns = table_domains([Path(name) for name in names], config)
+    else:
+        *sources, target = map(load, names)
+    if config.labels:
+        whole = Problem.of(sources, target)
+        in_source, in_target = split_classes(whole.source.classes, config.labels)
+        sources, target = [keep_classes(whole.source, in_source)], keep_classes(whole.target, in_target)
+    problem = replace(Problem.of(sources, target, config.universal), columns=columns)
+    if not columns and not target.has_images:
+        check_units(np.sqrt(np.mean(problem.source.train.x.astype(np.float64) ** 2, axis=0)), problem.target.train.x)
+    return problem
