@@ -20,7 +20,14 @@ STAGE_TITLES = {"before": "Before adaptation", "after": "After adaptation"}
 SERIES = ("#aa4499", "#44aa99", "#999933", "#6f5fd0", "#cc6677", "#88ccee", "#117733", "#ddcc77", "#882255", "#a0603a")
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross")
 _GRID = "rgba(140,140,140,0.2)"
-_AXIS = {"gridcolor": _GRID, "linecolor": NEUTRAL, "zeroline": False, "automargin": True, "title": {"standoff": 8}}
+_AXIS = {
+    "gridcolor": _GRID,
+    "linecolor": NEUTRAL,
+    "zeroline": False,
+    "ticklabelstandoff": 4,
+    "automargin": True,
+    "title": {"standoff": 8},
+}
 _TEMPLATE = {
     "layout": {
         "font": {"family": "Helvetica Neue, Arial, sans-serif", "size": 14, "color": "#222"},

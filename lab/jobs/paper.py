@@ -124,7 +124,7 @@ def _features(runs: list[Run]) -> Drawn:
         f"A linear classifier told the domains apart {before:.1%} of the time before and {after:.1%} after. "
         f"The silhouette of the target's classes went from {tight['before']:.2f} to {tight['after']:.2f}."
     )
-    held = after < before and tight["after"] > tight["before"]
+    held = after < before - 0.02 and tight["after"] > tight["before"]
     return Drawn(figures.embedding_grid(run), embedding_table(run), finding, held)
 
 
