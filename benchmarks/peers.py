@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from skada import deep
+from skada.deep.modules import GradientReversalLayer
 from step import plain_layers
 from torch import nn
 
 from lab.config import Config, Preprocessing
 from lab.data.augment import view
+from lab.methods.adversarial import discriminator
 from lab.models.model import Model
 
 
@@ -27,20 +30,29 @@ class Network(nn.Module):
         return self.classifier(self.features(view(x, self.form, self.augment if self.training else "none")))
 
 
+class Adversary(nn.Module):
+    """The lab's discriminator, behind skada's gradient reversal."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = discriminator(width, 128)
+
+    def forward(self, x: torch.Tensor, sample_weight: Any = None) -> torch.Tensor:
+        """The probability of the target domain."""
+        return self.layers(GradientReversalLayer.apply(x, 1)).sigmoid()
+
+
 def skada_fit(
     name: str, model: Model, config: Config, form: Preprocessing, source: tuple[Any, Any], target: Any, **options: Any
 ) -> tuple[Callable[[int], None], Network]:
     """A function that trains skada's ``DANN`` or ``MCC`` for more epochs, and the network that it trains."""
-    from skada import deep
-    from skada.deep.modules import DomainClassifier
-
     network = Network(copy.deepcopy(model), config, form)
     if name == "DANN":
-        adversary = DomainClassifier(model.width, hidden_size=128)
-        options |= {"domain_classifier": adversary}
+        options |= {"domain_classifier": Adversary(model.width)}
     options |= {"batch_size": config.batch_size, "optimizer": torch.optim.Adam, "train_split": None, "verbose": 0}
     estimator = getattr(deep, name)(network, layer_name="features", reg=1, **{"lr": 1e-3} | options)
     x = np.concatenate([source[0], target]).astype(np.float32)
     y = np.concatenate([source[1], np.full(len(target), -1)])
     domains = np.concatenate([np.ones(len(source[1]), int), np.full(len(target), -2)])
-    return lambda epochs: estimator.partial_fit(x, y, sample_domain=domains, epochs=epochs), network
+    estimator.set_params(warm_start=True)
+    return lambda epochs: estimator.fit(x, y, sample_domain=domains, epochs=epochs), network

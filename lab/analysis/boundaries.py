@@ -53,13 +53,16 @@ def _snapshot(model: "Model", problem: Problem, form: Preprocessing, axes: Array
     import torch
 
     from lab.metrics import universal_scores
+    from lab.models.model import uncertainty
     from lab.training.evaluate import HYPOTHESES, infer
 
     device = next(model.parameters()).device
     grid = torch.from_numpy(decode(np.stack(np.meshgrid(axes["xs"], axes["ys"]), axis=-1).reshape(-1, 2), form)).to(
         device
     )
-    on_grid = infer(model, [grid], seed)
+    on_grid = infer(model, [grid])
+    with torch.no_grad():
+        samples = model.sample(grid, HYPOTHESES, seed).cpu()
     test = problem.target.test
     on_target = infer(model, [torch.from_numpy(decode(test.x, form)).to(device)])
     if not np.isfinite(on_grid.scores).all():
@@ -69,13 +72,12 @@ def _snapshot(model: "Model", problem: Problem, form: Preprocessing, axes: Array
         score = universal_scores(test.y, on_target.predictions, on_target.knownness, model.classes)["h_score"]
     values = {
         "scores": on_grid.scores.T.reshape(-1, GRID, GRID),
-        "uncertainty": on_grid.uncertainty.reshape(GRID, GRID),
+        "uncertainty": uncertainty(samples).numpy().reshape(GRID, GRID),
         "margin": (on_grid.knownness - on_grid.threshold if model.rule else on_grid.knownness + 1).reshape(GRID, GRID),
         "score": np.array(score),
     }
     if masks:
-        with torch.no_grad():
-            values["hypotheses"] = model.sample(grid, HYPOTHESES, seed).mT.unflatten(2, (GRID, GRID)).cpu().numpy()
+        values["hypotheses"] = samples.mT.unflatten(2, (GRID, GRID)).numpy()
     return values
 
 

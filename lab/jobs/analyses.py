@@ -86,6 +86,17 @@ def request(run: Run, analysis: Analysis, *arguments: Any) -> Progress:
         return Progress()
 
 
+def _load_libraries() -> None:
+    for module in ("lab.training.evaluate", "lab.analysis.trust", "sklearn.decomposition"):
+        import_module(module)
+
+
+def warm_up() -> None:
+    """Start the helper process, so that it has loaded its libraries by the time that a view needs it."""
+    with _lock:
+        _submit(False, _load_libraries)
+
+
 def forget(run: Run, analysis: Analysis, *arguments: Any) -> None:
     """Drop a failure, so that the next request tries again."""
     with _lock:

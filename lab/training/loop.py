@@ -31,7 +31,8 @@ _SCORES = (
 def train(run: Run, problem: Problem, reporter: Reporter, began: float) -> None:
     """Take ``run`` from wherever it stands to its end. ``began`` is when the work started, on the monotonic clock."""
     device = choose_device(run.config.device)
-    with isolated(device, run.setup.get("environment", {}).get("threads")):
+    threads = 1 if run.config.network == "mlp" else None  # that network is too small to gain from a second
+    with isolated(device, run.setup.get("environment", {}).get("threads", threads)):
         _Training(run, problem, device, reporter, began).complete()
 
 

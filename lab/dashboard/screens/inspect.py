@@ -6,6 +6,7 @@ from lab.analysis.summary import SCORES
 from lab.dashboard.run_widgets import no_runs, run_id, until_finished
 from lab.dashboard.views import views_of
 from lab.dashboard.widgets import from_url
+from lab.jobs import analyses
 from lab.training.run import Run, list_runs
 
 HEADLINES = ("h_score", "target_accuracy", "rejected", "source_accuracy")
@@ -60,3 +61,4 @@ else:
         st.segmented_control("View", list(views), key="view", label_visibility="collapsed") or ""
     )
     views[view](run)
+    analyses.warm_up()
