@@ -40,10 +40,9 @@ def outputs(run: Run) -> Arrays:
         feed, places = run.pipeline.feed(split), fixed_sample(len(getattr(run.problem, domain).test), len(split))
         arrays[f"{domain}_labels"] = np.full(len(split), -1) if split.y is None else split.y
         arrays[f"{domain}_names"] = (places if split.names is None else split.names).astype(str)
-        results = {}
         for stage in ("before", "after"):
             model = run.model(stage, domain)  # type: ignore[arg-type]
-            results[stage] = result = infer(model, feed.clean(), run.config.seed, features=True)
+            result = infer(model, feed.clean(), run.config.seed, features=True)
             values = {
                 "predictions": result.predictions,
                 "nearest": result.scores.argmax(axis=1),
@@ -55,9 +54,6 @@ def outputs(run: Run) -> Arrays:
                 "features": _compact(result.features[:MAPPED]),
             }
             arrays |= {f"{stage}_{domain}_{name}": value for name, value in values.items()}
-        for stage, result in results.items():  # how strongly the unadapted model backs each stage's choice of class
-            backing = np.take_along_axis(results["before"].scores, result.scores.argmax(axis=1)[:, None], axis=1)
-            arrays[f"{stage}_{domain}_backing"] = backing[:, 0]
     return arrays
 
 

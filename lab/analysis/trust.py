@@ -15,8 +15,8 @@ from lab.training.run import Run
 
 # The estimate of accuracy is linear in ``signals``. benchmarks/estimate.py fits it on some benchmark pairs, and
 # measures its mean absolute error on the others.
-WEIGHTS = (0.0, 0.5, 0.5, 0.0, 0.0)
-ERROR = 0.1
+WEIGHTS = (-0.2, 1.21)
+ERROR, GAIN_ERROR = 0.088, 0.047  # of the accuracy, and of its change through adaptation
 SPOT_CHECK = 36
 NEIGHBOURS = 5
 DIRECTIONS = 10  # among hundreds of features, some direction tells almost any two domains apart
@@ -28,21 +28,19 @@ def _shares(indices: np.ndarray, classes: int) -> np.ndarray:
 
 
 def signals(arrays: Arrays, stage: str, classes: int) -> np.ndarray:
-    """What the estimate of a stage's target accuracy rests on. Only the unadapted model judges, and only the stage's
-    choice of class is judged: the uncertainty and confidence that adaptation optimises play no part.
+    """What the estimate of a stage's target accuracy rests on: 1, and the consistency of its predictions.
 
-    In order: 1; how strongly the unadapted model backs the choices; how often neighbours in its feature space get
-    the same choice; how far the mix of choices is from the source's; and its own accuracy on the source.
+    That is how often neighbours in the *unadapted* model's features get the same class, beyond chance (Cohen's kappa).
+    The uncertainty and confidence that adaptation optimises play no part, and one class for everything scores 0.
     """
     features = arrays["before_target_features"].astype(np.float32)
-    choices = arrays[f"{stage}_target_nearest"]
+    choices = arrays[f"{stage}_target_nearest"][: len(features)]
     features -= features.mean(axis=0)
     features /= np.linalg.norm(features, axis=1, keepdims=True) + 1e-9
     nearest = np.argsort(-features @ features.T, axis=1)[:, 1 : NEIGHBOURS + 1]
-    consistency = np.mean(choices[nearest] == choices[: len(nearest), None]) if nearest.size else 1.0
-    skew = np.abs(_shares(choices, classes) - _shares(arrays["source_labels"], classes)).sum() / 2
-    at_home = np.mean(arrays["before_source_nearest"] == arrays["source_labels"])
-    return np.array([1, arrays[f"{stage}_target_backing"].mean(), consistency, skew, at_home])
+    agreement = np.mean(choices[nearest] == choices[:, None]) if nearest.size else 0.0
+    chance = np.sum(_shares(choices, classes) ** 2)
+    return np.array([1, max(0, agreement - chance) / (1 - chance + 1e-9)])
 
 
 @analysis
@@ -136,7 +134,7 @@ def _verdict(estimates: dict[str, float], changed: float, signs: list[str]) -> s
         return "Take care: there are signs that adaptation went wrong. Do a spot check before you rely on it."
     if changed < 0.02:
         return f"It made little difference: {changed:.1%} of the predictions changed."
-    if abs(gain) > ERROR / 2:
+    if abs(gain) > GAIN_ERROR:
         return (
             f"{'Probably' if gain > 0 else 'Probably not'}: the estimate moved by {gain * 100:+.0f} points. A "
             "spot check can confirm it."
