@@ -42,7 +42,7 @@ class Problem:
             raise DataError(f"A universal run answers '{UNKNOWN}', so no source class can have that name. Rename it.")
 
         private = tuple(name for name in target.classes if _key(name) not in spelling)
-        if target.folders and len(private) == len(target.classes):
+        if target.folders and private and len(private) == len(target.classes):
             note = "No folder of the target is named after a source class, so it is read as unlabelled."
             target, private = replace(target.unlabelled(), notes=(*target.notes, note)), ()
         if private and not universal:
