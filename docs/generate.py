@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args, get_origin
 import pandas as pd
 
 from lab.analysis.summary import SCORES
-from lab.analysis.tables import mean_and_spread, render
+from lab.analysis.tables import mean_and_spread, recorded, render
 from lab.config import TUNABLE, Config
 from lab.jobs.gallery import read_gallery
 from lab.methods import BUILT_IN, find_method
@@ -48,7 +48,7 @@ def gallery() -> str:
 
 
 def _results(name: str) -> pd.DataFrame:
-    table = pd.read_csv(assets() / "results" / f"{name}.csv").fillna({"backbone": "", "labels": "", "settings": ""})
+    table = recorded(name)
     tasks = table["task"].str.removesuffix(" (own data)")
     table["task"] = tasks.str.replace(r"office31-(\w)\w+-to-(\w)\w+", lambda m: f"{m[1]}→{m[2]}".upper(), regex=True)
     short = r"(pretrain|adapt)_steps=\d+ ?"
@@ -59,7 +59,7 @@ def across(name: str, score: str, *keys: str) -> str:
     """A score with one column a task, and one row for each value of ``keys``. Six tasks get a mean."""
     rows = []
     for values, group in _results(name).groupby(list(keys)):
-        by_seed = group.pivot_table(score, "seed", "task")
+        by_seed = group.astype({score: float}).pivot_table(score, "seed", "task")
         if by_seed.shape[1] == 6:
             by_seed["Mean"] = by_seed.mean(axis=1)
         heading = {key.capitalize(): value for key, value in zip(keys, values, strict=True)} | {"Seeds": len(by_seed)}

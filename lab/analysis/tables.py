@@ -68,10 +68,13 @@ def records(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=[*_KEYS, "target_accuracy"])
 
 
-def recorded() -> pd.DataFrame:
-    """The results that ship with the lab, in the form of ``records``."""
-    files = [pd.read_csv(path) for path in sorted((assets() / "results").glob("*.csv"))]
-    return pd.concat([records([]), *files], ignore_index=True).fillna(dict.fromkeys(_KEYS[:-1], ""))
+def recorded(name: str = "*") -> pd.DataFrame:
+    """The results that ship with the lab, or the file of that ``name``, in the form of ``records``."""
+    files = [
+        pd.read_csv(path, converters=dict.fromkeys(_KEYS[:-1], str))
+        for path in sorted((assets() / "results").glob(f"{name}.csv"))
+    ]
+    return pd.concat([records([]), *files], ignore_index=True)
 
 
 def mean_and_spread(values: pd.Series, seeds: int) -> str:
