@@ -52,7 +52,9 @@ def _results(name: str) -> pd.DataFrame:
     tasks = table["task"].str.removesuffix(" (own data)")
     table["task"] = tasks.str.replace(r"office31-(\w)\w+-to-(\w)\w+", lambda m: f"{m[1]}→{m[2]}".upper(), regex=True)
     short = r"(pretrain|adapt)_steps=\d+ ?"
-    return table.assign(settings=table["settings"].str.replace(short, "", regex=True).str.strip().replace("", "none"))
+    return table.assign(
+        settings=table["settings"].str.replace(short, "", regex=True).str.strip().replace("", "defaults")
+    )
 
 
 def across(name: str, score: str, *keys: str) -> str:

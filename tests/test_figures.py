@@ -110,6 +110,8 @@ def test_seeds_are_pooled_and_settings_are_not():
 
 
 def test_paper_tables_keep_cited_and_measured_apart(monkeypatch):
+    shipped = tables.paper_table(2).query("Origin == 'recorded'")
+    assert {"muda", "dann"} <= set(shipped["Method"]) and "not run" not in shipped["Mean"].tolist()
     assert tables.paper_table(3, shipped=False).iloc[-1].tolist() == ["muda", "your runs", "", "0", *["not run"] * 13]
     row = {
         "task": "usps-to-mnist",

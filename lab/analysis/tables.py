@@ -70,10 +70,8 @@ def records(runs: Sequence[Run]) -> pd.DataFrame:
 
 def recorded(name: str = "*") -> pd.DataFrame:
     """The results that ship with the lab, or the file of that ``name``, in the form of ``records``."""
-    files = [
-        pd.read_csv(path, converters=dict.fromkeys(_KEYS[:-1], str))
-        for path in sorted((assets() / "results").glob(f"{name}.csv"))
-    ]
+    texts, paths = _KEYS[:-1], sorted((assets() / "results").glob(f"{name}.csv"))
+    files = [pd.read_csv(path, dtype=dict.fromkeys(texts, str)).fillna(dict.fromkeys(texts, "")) for path in paths]
     return pd.concat([records([]), *files], ignore_index=True)
 
 
