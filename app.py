@@ -2,4 +2,5 @@
 
 from lab.dashboard.shell import main
 
-main()
+if __name__ == "__main__":
+    main()

@@ -59,24 +59,16 @@ class Sieve(Method):
         gate: bool = Field(True, description="Reject only so far as there is evidence of unknown classes.")
         weight: float = Field(1.0, ge=0, description="Weight of the loss on target inputs judged shared.")
         doubt: float = Field(0.3, ge=0, description="For images: weight of raising the entropy of those rejected.")
-        rounds: int = Field(5, ge=1, le=100, description="For images: how often the target is judged afresh.")
 
     def build(self) -> None:
         """Weigh the evidence once, before adaptation can feed on its own verdicts, and judge the target."""
         self.learned = not self.data.target.form.features  # neighbours are sought in F's output
+        estimate_statistics(self.model, self.data, ["joint"])
         graph, likeness = self._look()
         knownness, decoys = likeness.topk(2).values.T
         evidence = evidence_of_unknowns(knownness, decoys, self.learned)
         self.evidence = nn.Buffer(evidence if self.options.gate else torch.ones_like(evidence))
         self.guesses, self.shared = map(nn.Buffer, self._judge(graph, likeness))
-
-    def update(self, batch: Batch) -> Losses:
-        """Take a step, after a new judgement if the features have moved and a round begins here."""
-        steps = self.config.adapt_steps or 1
-        if self.learned and batch.progress and round(batch.progress * steps) % -(-steps // self.options.rounds) == 0:
-            self.guesses, self.shared = map(nn.Buffer, self._judge(*self._look()))
-            self.train()
-        return super().update(batch)
 
     def losses(self, batch: Batch) -> Losses:
         """Cross-entropy on the source, and on the target inputs judged shared against their guesses."""
@@ -94,7 +86,7 @@ class Sieve(Method):
 
     def rule(self) -> Rule:
         """Judge the target with the model as it is now, and keep the verdicts for new inputs to borrow."""
-        graph, likeness = self._look(estimate=False)
+        graph, likeness = self._look()
         closeness = graph.own.cosines.mean(dim=1)
         reach = torch.stack([closeness.quantile(0.01).clamp_min(1e-3), closeness.min()])
         tensors = {
@@ -105,10 +97,8 @@ class Sieve(Method):
         }
         return Rule("neighbours", float(self._threshold(likeness)), graph.space.tensors | tensors)
 
-    def _look(self, estimate: bool = True) -> tuple[Graph, Tensor]:
+    def _look(self) -> tuple[Graph, Tensor]:
         """The target's graph, and each of its neighbourhoods' cosine to each class."""
-        if estimate:
-            estimate_statistics(self.model, self.data, ["joint"])
         graph = build_graph(self.model, self.data)
         return graph, graph.diffuse(graph.bank, self.options.smoothing) @ graph.prototypes.T
 
