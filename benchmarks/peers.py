@@ -51,8 +51,12 @@ def skada_fit(
         options |= {"domain_classifier": Adversary(model.width)}
     options |= {"batch_size": config.batch_size, "optimizer": torch.optim.Adam, "train_split": None, "verbose": 0}
     estimator = getattr(deep, name)(network, layer_name="features", reg=1, **{"lr": 1e-3} | options)
-    x = np.concatenate([source[0], target]).astype(np.float32)
-    y = np.concatenate([source[1], np.full(len(target), -1)])
-    domains = np.concatenate([np.ones(len(source[1]), int), np.full(len(target), -2)])
     estimator.set_params(warm_start=True)
-    return lambda epochs: estimator.fit(x, y, sample_domain=domains, epochs=epochs), network
+    random, count = np.random.default_rng(0), len(source[1])
+    y, domains = np.concatenate([source[1], np.full(count, -1)]), np.repeat([1, -2], count)
+
+    def fit(epochs: int) -> None:  # a fresh draw of the target each time keeps an epoch as short as the source
+        x = np.concatenate([source[0], target[random.choice(len(target), count, replace=False)]])
+        estimator.fit(x.astype(np.float32), y, sample_domain=domains, epochs=epochs)
+
+    return fit, network

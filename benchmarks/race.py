@@ -111,7 +111,7 @@ def main() -> None:
     pretrained = lab_run("source-only", 200, 0)
     contenders = {name: lab_points(name) for name in ("muda-plus", "muda")}
     contenders["plain Algorithm 1"] = plain_points(*pretrained)
-    contenders |= {f"skada {name}": skada_points(name, *pretrained) for name in ("MCC", "DANN")}
+    contenders["skada MCC"] = skada_points("MCC", *pretrained)
     rows = []
     print(machine())
     for name, points in contenders.items():
