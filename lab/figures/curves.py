@@ -96,6 +96,8 @@ def accuracy_against_time(table: pd.DataFrame) -> Figure:
         marker = {"color": series(number)["color"], "size": 5}
         panels.add(0, x=curve["seconds"], y=curve["accuracy"], name=plain(name), mode="lines+markers", marker=marker)
     panels.axes(
-        0, {"title": "seconds of training", "type": "log"}, {"title": "target accuracy", "range": [0.8, 1]} | _PERCENT
+        0,
+        {"title": "seconds of training", "rangemode": "tozero"},
+        {"title": "target accuracy", "range": [0.8, 1]} | _PERCENT,
     )
     return panels.figure()
