@@ -88,7 +88,7 @@ def test_a_run_survives_a_refresh_and_a_restart_and_each_view_opens(page, tmp_pa
             page.keyboard.press("Enter")
             expect(page.locator("code").first).to_contain_text(f"{name}={value}")
         page.get_by_role("button", name="Start").dblclick()
-        expect(page.get_by_role("button", name="Stop")).to_be_visible()
+        expect(page.get_by_test_id("stMain").get_by_role("button", name="Stop")).to_be_visible()
         page.reload()
         expect(page.get_by_text("printed-to-handwritten muda")).to_be_visible()
     with server(port, tmp_path) as address:
