@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lab.errors import DataError, DataWarning, LabError
+from lab.errors import DataError, DataWarning, LabError, shortages_explained
+from lab.process import collect_seldom
 
 if TYPE_CHECKING:
     from lab.training.run import Run
@@ -32,7 +33,6 @@ Labels = Annotated[str | None, typer.Option(help="Classes as shared/source-priva
 Universal = Annotated[bool, typer.Option("--universal", help="The target may hold new classes: allow 'unknown'.")]
 Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")]
 Seeds = Annotated[list[str] | None, typer.Option("--seed", "--seeds", help="Such as 0,1,2.")]
-_SCORES = (("h_score", " H"), ("target_accuracy", ""))
 
 
 def _table(header: list[str], rows: list[list[str]]) -> None:
@@ -224,7 +224,6 @@ def sweep(
     _table(*comparison_cells(outcome.runs))
     print(f"{len(outcome.runs)} runs finished, {outcome.reused} of them earlier; {len(outcome.failures)} failed.")
     if results:
-        results.parent.mkdir(parents=True, exist_ok=True)
         write_text(results, csv_text(records(outcome.runs)))
     raise typer.Exit(1 if outcome.failures else 0)
 
@@ -243,7 +242,6 @@ def table(
 
     text = render(paper_table(number, list_runs(), recorded), form)
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
         write_text(out, text)
     else:
         print(text, end="")
@@ -284,29 +282,18 @@ def tasks() -> None:
 @app.command()
 def runs() -> None:
     """List the runs, newest first."""
-    from lab.store.index import run_paths
-    from lab.training.run import list_runs
+    from lab.analysis.summary import headline
+    from lab.training.run import list_runs, unlisted
 
     found, rows = list_runs(), []
     for run in found:
-        summary = run.summary
-        score = next((f"{summary[key]:.1%}{mark}" for key, mark in _SCORES if key in summary), "")
         name = "".join(character if character.isprintable() else " " for character in run.name)
-        rows.append(
-            [
-                name + " (oracle)" * summary.get("oracle", False),
-                run.config.recipe,
-                str(run.config.seed),
-                run.status.state,
-                score,
-                str(run.path),
-            ]
-        )
+        rows.append([name, run.config.recipe, str(run.config.seed), run.status.state, headline(run), str(run.path)])
     if rows:
-        _table(["Name", "Recipe", "Seed", "State", "Target", "Folder"], rows)
+        _table(["Name", "Recipe", "Seed", "State", "Result", "Folder"], rows)
     else:
         print("There are no runs yet. Try: uda-lab train moons")
-    for path in sorted(set(run_paths()) - {run.path for run in found}):
+    for path in unlisted(found):
         print(f"Damaged, or from a newer version: {path}")
 
 
@@ -316,12 +303,14 @@ def _show_warning(message: Warning | str, category: type[Warning], *where: Any, 
 
 def main() -> None:
     """Run the command. A user's mistake gets a message and exit status 2, with no traceback."""
+    collect_seldom()
     warnings.showwarning = _show_warning
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console that lacks ± or → must not end the command
     try:
-        app()
+        with shortages_explained():
+            app()
     except (LabError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -1,7 +1,13 @@
 """Errors that a user can put right. The command prints them without a traceback and exits with status 2."""
 
-from collections.abc import Iterable
+import errno
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+
+# How torch says so on CUDA and MPS, on a Unix CPU and on a Windows CPU. Only CUDA's error has a class of its own.
+_NO_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory")
 
 
 class LabError(Exception):
@@ -34,3 +40,30 @@ def unknown(what: str, name: str, choices: Iterable[str]) -> ConfigError:
     nearest = get_close_matches(name.lower(), names, n=1)
     remedy = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
     return ConfigError(f"Unknown {what} '{name}'. {remedy}")
+
+
+def damaged(path: object) -> RunError:
+    """Return the error for a file of a run that cannot be read."""
+    return RunError(f"{path} is missing or damaged. Restore it from a copy, or train again.")
+
+
+@contextmanager
+def shortages_explained(then: str = "Then try again.") -> Iterator[None]:
+    """Turn a full disk or a lack of memory into a ``RunError`` that says so."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise RunError(f"The disk is full. Free some space. {then}") from error
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not _NO_MEMORY.search(str(error)):
+            raise
+        raise RunError(
+            f"The device ran out of memory. A new run can lower batch_size or passes. Or free some memory. {then}"
+        ) from error
+
+
+def reason_for(error: BaseException) -> str:
+    """One line on an error that ended work in another process."""
+    return str(error) if isinstance(error, LabError) else f"{type(error).__name__}: {error}"

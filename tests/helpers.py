@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
 
+import lab
+
 ROOT = Path(__file__).parents[1]
 BRIEF = {"pretrain_steps": 6, "adapt_steps": 6, "batch_size": 16, "evaluations": 2, "precision": "float32"}
 SHAPES = ("bar", "box", "cross", "ring")
@@ -106,3 +108,7 @@ def launch_chromium(playwright):
     found = os.environ.get("BROWSER_PATH") or next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
     quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
     return found and playwright.chromium.launch(executable_path=found, args=[f"--disable-{name}" for name in quiet])
+
+
+def moons(**settings):
+    return lab.train("moons", device="cpu", progress=False, **settings)

@@ -86,6 +86,8 @@ def test_a_damaged_or_shared_cache_gives_the_same_features(photos, home):
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(encoder, [split, split])
     (path,) = home.glob("cache/features/*.sqlite")
+    path.write_bytes(path.read_bytes().replace(first[0].tobytes(), first[1].tobytes()))  # SQLite itself sees no fault
+    assert np.array_equal(encoder(split), first)
     path.write_bytes(b"damaged" * 1000)
     assert np.array_equal(first, second) and np.array_equal(encoder(split), first)
 

@@ -1,11 +1,14 @@
 """Analyses that take time are computed once and kept in the run's folder, where any process can read them."""
 
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from lab.store.files import Arrays, cached_arrays, key_of, read_arrays
 from lab.training.run import Run
@@ -47,11 +50,14 @@ class Analysis:
             return None
 
     def __call__(self, run: Run, *arguments: Any) -> Arrays:
-        """The result, computed now if need be."""
-        found = self.cached(run, *arguments)
-        return (
-            cached_arrays(self.path(run, *arguments), lambda: self.compute(run, *arguments)) if found is None else found
-        )
+        """The result, computed now if need be. If another process is at it already, this waits for that one."""
+        if (found := self.cached(run, *arguments)) is not None:
+            return found
+        path = self.path(run, *arguments)
+        with ExitStack() as held:
+            with suppress(OSError):  # the folder may be read-only
+                held.enter_context(FileLock(path.with_suffix(".lock")))
+            return cached_arrays(path, lambda: self.compute(run, *arguments))
 
 
 def analysis(compute: Callable[..., Arrays]) -> Analysis:

@@ -5,13 +5,14 @@ import pandas as pd
 
 from lab.analysis.cache import analysis
 from lab.analysis.embeddings import embedding
-from lab.analysis.outputs import STAGES, class_names, has_images, has_labels, outputs, pictures, sample_table
+from lab.analysis.outputs import STAGES, class_names, has_images, has_labels, outputs, pictures, raw_rows, sample_table
 from lab.errors import DataError
 from lab.metrics import class_accuracies
 from lab.store.files import Arrays
 from lab.training.run import Run
 
 BINS = 10
+SPOT_CHECK = 36
 REPORTED = 24  # changed predictions that a report shows
 
 
@@ -80,6 +81,11 @@ def changes(run: Run) -> pd.DataFrame:
     return table.assign(outcome=np.select(right, ["fixed", "broke"], "changed"))
 
 
+def spot_rows(run: Run) -> list[int]:
+    """The rows of ``sample_table`` that a spot check shows. The table's order is random."""
+    return list(range(min(SPOT_CHECK, len(outputs(run)["target_labels"]))))
+
+
 @analysis
 def report_parts(run: Run) -> Arrays:
     """Compute the predictions and what the report's figures rest on, so that a page needs only the run's folder."""
@@ -89,4 +95,5 @@ def report_parts(run: Run) -> Arrays:
     embedding(run, "pca")
     if has_images(run):
         pictures(run, "target", changes(run).index[:REPORTED].tolist())
+    (pictures if has_images(run) else raw_rows)(run, "target", spot_rows(run))
     return {}

@@ -12,6 +12,7 @@ from lab.store.files import Arrays
 from lab.training.run import Run
 
 MAPS = ("pca", "tsne", "umap")
+_FIRST_USE = " (on its first use, UMAP compiles for about a minute)"
 COMPONENTS = 30  # kept before t-SNE and UMAP
 
 
@@ -52,7 +53,7 @@ def embedding(run: Run, method: str) -> Arrays:
     arrays = outputs(run)
     points = {}
     for half, stage in enumerate(STAGES):
-        progress(0.1 + 0.5 * half, f"Mapping the features {stage} adaptation")
+        progress(0.1 + 0.5 * half, f"Mapping the features {stage} adaptation{_FIRST_USE * (method == 'umap')}")
         features = np.concatenate([arrays[f"{stage}_{domain}_features"] for domain in ("source", "target")])
         points[stage] = project(features, method).astype(np.float32)
     return points

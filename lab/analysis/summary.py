@@ -27,6 +27,13 @@ def method_label(run: Run) -> str:
     return run.config.method + (" (oracle)" if run.config.method == "target-only" or run.summary.get("oracle") else "")
 
 
+def headline(run: Run) -> str:
+    """The one score that sums up a run, or nothing if it has none."""
+    summary = run.summary
+    key = next((key for key in ("h_score", "target_accuracy") if key in summary), None)
+    return f"{SCORES[key]} {summary[key]:.1%}{' (oracle)' * summary['oracle']}" if key else ""
+
+
 def result_lines(run: Run) -> list[str]:
     """The result, for a terminal."""
     config, summary = run.config, run.summary

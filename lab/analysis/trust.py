@@ -17,7 +17,6 @@ from lab.training.run import Run
 # measures its mean absolute error on the others.
 WEIGHTS = (-0.2, 1.21)
 ERROR, GAIN_ERROR = 0.088, 0.047  # of the accuracy, and of its change through adaptation
-SPOT_CHECK = 36
 NEIGHBOURS = 5
 DIRECTIONS = 10  # among hundreds of features, some direction tells almost any two domains apart
 
@@ -84,33 +83,36 @@ def _warning_signs(run: Run, changed: float) -> list[str]:
     return signs
 
 
+def _spot_marks(run: Run) -> dict[str, pd.Series]:
+    """For each stage, whether it agrees with each spot-check label."""
+    labels = pd.Series(run.spot_labels, dtype=object)
+    return {stage: sample_table(run).loc[labels.index, f"prediction_{stage}"] == labels for stage in STAGES}
+
+
 def spot_check(run: Run) -> pd.DataFrame:
     """Accuracy at each stage on the spot-check labels, with a 95% Wilson interval. Empty without any."""
     from scipy.stats import binomtest
 
-    labels = pd.Series(run.spot_labels, dtype=object)
-    samples, rows = sample_table(run).loc[labels.index], []
-    for stage in STAGES if len(labels) else ():
-        right = int((samples[f"prediction_{stage}"] == labels).sum())
-        low, high = binomtest(right, len(labels)).proportion_ci(method="wilson")
-        rows.append({"stage": stage, "labels": len(labels), "accuracy": right / len(labels), "low": low, "high": high})
+    rows = []
+    for stage, right in _spot_marks(run).items() if run.spot_labels else ():
+        low, high = binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
+        rows.append({"stage": stage, "labels": len(right), "accuracy": right.mean(), "low": low, "high": high})
     return pd.DataFrame(rows)
 
 
 def spot_verdict(run: Run) -> str:
     """What the spot-check labels show, by a sign test on the samples that only one stage gets right."""
+    if not run.spot_labels:
+        return ""
     from scipy.stats import binomtest
 
-    if (table := spot_check(run)).empty:
-        return ""
-    labels = pd.Series(run.spot_labels, dtype=object)
-    before, after = (sample_table(run).loc[labels.index, f"prediction_{stage}"] == labels for stage in STAGES)
+    table, (before, after) = spot_check(run), _spot_marks(run).values()
     fixed, broke = int((after & ~before).sum()), int((before & ~after).sum())
     clear = fixed + broke > 0 and binomtest(fixed, fixed + broke).pvalue < 0.05
     outcome = ("so it helped" if fixed > broke else "so it did harm") if clear else "which could be chance"
     scores = [f"{row.accuracy:.0%} {row.stage} ({row.low:.0%} to {row.high:.0%})" for row in table.itertuples()]
     return (
-        f"On your {len(labels)} labels: {' and '.join(scores)}. Adaptation fixed {fixed} and broke {broke}, {outcome}."
+        f"On your {len(after)} labels: {' and '.join(scores)}. Adaptation fixed {fixed} and broke {broke}, {outcome}."
     )
 
 

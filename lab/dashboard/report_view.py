@@ -19,8 +19,7 @@ def _save(run: Run, count: int) -> None:
 
 
 def _spot_check(run: Run) -> None:
-    names = sample_table(run)["input"][: trust.SPOT_CHECK]
-    rows, given = list(range(len(names))), run.spot_labels
+    names, rows, given = sample_table(run)["input"], diagnostics.spot_rows(run), run.spot_labels
     if not ready(run, pictures if has_images(run) else raw_rows, "target", rows):
         return
     classes = [*run.classes, *["unknown"] * run.config.universal]
@@ -28,7 +27,7 @@ def _spot_check(run: Run) -> None:
         if not has_images(run):
             cells = raw_rows(run, "target", rows)
             st.dataframe(
-                {"sample": names} | dict(zip(cells["columns"], cells["cells"].T, strict=True)), hide_index=True
+                {"sample": names[rows]} | dict(zip(cells["columns"], cells["cells"].T, strict=True)), hide_index=True
             )
         for start in rows[::9]:
             for row, column in zip(rows[start : start + 9], st.columns(9), strict=False):

@@ -7,6 +7,7 @@ import streamlit as st
 from lab import figures
 from lab.analysis import curves
 from lab.analysis.cache import Analysis
+from lab.analysis.summary import headline
 from lab.dashboard.shell import page
 from lab.dashboard.widgets import chart, explained, literal
 from lab.jobs import analyses, queue
@@ -44,8 +45,7 @@ def state_panel(run: Run) -> None:
         counts = f": {status.step:,} of {status.steps:,}, {clock(status.seconds_left)} left" if status.phase else ""
         text.progress(min(1.0, status.step / (status.steps or 1)), f"{heading} · {doing}{counts}")
     elif summary:
-        score = next((f" {name} {summary[key]:.1%}" for key, name in _SCORES if key in summary), "")
-        text.markdown(f"{heading} · :blue-badge[finished]{score}{' (oracle)' * summary['oracle']}")
+        text.markdown(f"{heading} · :blue-badge[finished] {headline(run)}")
     else:
         badge = ":red-badge[failed]" if status.state == "failed" else ":gray-badge[stopped]"
         text.markdown(f"{heading} · {badge} at step {status.step:,}. {literal(status.reason)}")
@@ -58,9 +58,6 @@ def state_panel(run: Run) -> None:
             )
         else:
             inspect_link(run)
-
-
-_SCORES = (("h_score", "H-score"), ("target_accuracy", "target accuracy"))
 
 
 def curve_panel(run: Run) -> None:

@@ -1,6 +1,5 @@
 """The views of a finished run. Each waits for its analyses, which run elsewhere, and then draws its figures."""
 
-import shlex
 from collections.abc import Callable
 
 import pandas as pd
@@ -176,7 +175,7 @@ def _errors(run: Run) -> None:
 
 def _details(run: Run) -> None:
     section("Details", "What it takes to repeat this run. Its folder has all of this as files.")
-    st.code(shlex.join(as_command(run.config.request())), "bash", wrap_lines=True)
+    st.code(as_command(run.config.request()), "bash", wrap_lines=True)
     st.code(f"run = lab.load_run({str(run.path)!r})", "python", wrap_lines=True)
     for note in run.setup["notes"]:
         st.info(literal(note))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
-from lab.errors import LabError
+from lab.errors import LabError, shortages_explained
 from lab.store.files import csv_text
 
 if TYPE_CHECKING:
@@ -28,7 +28,8 @@ def literal(text: object) -> str:
 def explained() -> Iterator[None]:
     """Show a user's error as a message. A fragment needs its own, since it reruns without the page around it."""
     try:
-        yield
+        with shortages_explained():
+            yield
     except LabError as error:
         st.error(literal(error))
 

@@ -1,14 +1,15 @@
 """Zip archives, unpacked once into the cache."""
 
+import os
 import shutil
-import tempfile
 import zipfile
 import zlib
-from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
+from filelock import FileLock
+
 from lab.errors import DataError
-from lab.store.files import key_of
+from lab.store.files import key_of, stamp, write_text
 from lab.store.paths import cache_root
 
 ENTRY_LIMIT = 500_000
@@ -33,24 +34,34 @@ def _check(path: Path, entries: list[zipfile.ZipInfo], room: int) -> None:
             raise DataError(f"{path} has an entry that points outside it: {entry.filename}. Pack the folder again.")
 
 
+def _contents(folder: Path) -> str:
+    """Changes when any file below ``folder`` is changed, added or removed."""
+    files = (os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return key_of(sorted(map(stamp, files)))
+
+
 def unpacked(path: Path) -> Path:
-    """A folder with the contents of the archive at ``path``."""
-    root = cache_root() / "archives"
-    folder = root / key_of(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns)
-    if folder.exists():
-        return folder
-    root.mkdir(parents=True, exist_ok=True)
+    """A folder with the contents of the archive at ``path``. One that is not as it was left is unpacked again."""
+    (root := cache_root() / "archives").mkdir(parents=True, exist_ok=True)
+    folder = root / key_of(stamp(path.resolve()))
+    with FileLock(folder.with_suffix(".lock")):
+        seal = folder.with_suffix(".seal")
+        if not seal.exists() or seal.read_bytes() != _contents(folder).encode():
+            shutil.rmtree(folder, ignore_errors=True)
+            _unpack(path, folder)
+            write_text(seal, _contents(folder))
+    return folder
+
+
+def _unpack(path: Path, folder: Path) -> None:
     try:
-        with zipfile.ZipFile(path, metadata_encoding="utf-8") as archive, tempfile.TemporaryDirectory(dir=root) as work:
-            _check(path, archive.infolist(), shutil.disk_usage(root).free)
-            (contents := Path(work) / "contents").mkdir()
+        with zipfile.ZipFile(path, metadata_encoding="utf-8") as archive:
+            _check(path, archive.infolist(), shutil.disk_usage(folder.parent).free)
+            folder.mkdir()
             for entry in archive.infolist():
                 entry.filename = entry.filename.replace("\\", "/")
-                archive.extract(entry, contents)
-            with suppress(OSError):  # another process got there first
-                contents.rename(folder)
+                archive.extract(entry, folder)
     except UnicodeDecodeError:
         raise DataError(f"The names in {path} are not UTF-8. Unpack it yourself, and give the folder.") from None
     except (zipfile.BadZipFile, zlib.error, RuntimeError, NotImplementedError, OSError) as error:
         raise DataError(f"Cannot unpack {path} ({error}). Unpack it yourself, and give the folder.") from None
-    return folder

@@ -29,13 +29,18 @@ def view(batch: Tensor, form: Preprocessing, augment: Augment = "none") -> Tenso
     if augment == "strong":
         x = _random_look(x)
     if form.standardise:
-        std, mean = torch.std_mean(x, dim=(1, 2, 3), keepdim=True)
-        return (x - mean) / (std + 0.02) + (
-            mean - 0.5
-        )  # brightness stays as a trace: it may be what tells classes apart
+        mean = x.mean(dim=(1, 2, 3), keepdim=True)
+        trace = mean - 0.5  # brightness may be what tells classes apart
+        return (x - mean) / (_std(x) + 0.02) + trace
     for channel, (shift, scale) in enumerate(zip(form.mean, form.std, strict=True)):
         (x if len(form.mean) == 1 else x[:, channel]).sub_(shift).div_(scale)  # scalars need no copy to the device
     return x
+
+
+def _std(x: Tensor) -> Tensor:
+    """Each image's standard deviation. On a CPU, ``torch.std`` takes several times as long."""
+    squares = (x - x.mean(dim=(1, 2, 3), keepdim=True)).square().sum(dim=(1, 2, 3), keepdim=True)
+    return (squares / (math.prod(x.shape[1:]) - 1)).sqrt()
 
 
 def centre_crop(batch: Tensor, size: int) -> Tensor:
@@ -78,4 +83,4 @@ def _random_look(x: Tensor) -> Tensor:
         x = x * (0.2 * torch.rand(count, channels, 1, 1, device=x.device) - 0.1).exp()
     field = torch.randn(count, 1, 4, 4, device=x.device)
     field = functional.interpolate(field, size=side, mode="bilinear", align_corners=True)
-    return x + x.std(dim=(1, 2, 3), keepdim=True) * (0.6 * light * field + 0.4 * noise * (torch.rand_like(x) - 0.5))
+    return x + _std(x) * (0.6 * light * field + 0.4 * noise * (torch.rand_like(x) - 0.5))

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from lab.data.domain import DIGITS, Domain, Split
-from lab.store.files import Arrays, cached_arrays, key_of
+from lab.store.files import Arrays, cached_arrays, key_of, stamp
 from lab.store.paths import cache_root, data_roots
 
-TIMEOUT = 20  # seconds of silence from a server
+TIMEOUT = 10  # seconds of silence from a server
 
 
 def _torchvision(name: str, root: Path, download: bool) -> Arrays:
@@ -35,7 +35,7 @@ def _torchvision(name: str, root: Path, download: bool) -> Arrays:
 
 def read_digits(name: str, root: Path, files: list[Path]) -> Domain:
     """Read MNIST or USPS. The arrays are cached: parsing USPS's text takes seconds, as does importing torchvision."""
-    key = key_of([(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+    key = key_of(*map(stamp, files))
     arrays = cached_arrays(cache_root() / "data" / f"{name}-{key}.npz", lambda: _torchvision(name, root, False))
     train, test = (Split(arrays[f"x_{split}"], arrays[f"y_{split}"]) for split in ("train", "test"))
     return Domain(name, "small-images", DIGITS, train, test, grey=True)

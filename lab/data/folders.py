@@ -12,7 +12,7 @@ import numpy as np
 from lab.data.domain import SMALL_SIDE, Domain, Split, as_objects, encode_labels, fixed_sample, some_of
 from lab.data.images import SUFFIXES, is_readable, open_image
 from lab.errors import DataError
-from lab.store.files import cached_arrays, key_of
+from lab.store.files import cached_arrays, key_of, stamp
 from lab.store.paths import cache_root
 
 _CLUTTER = ("__macosx", "thumbs.db", "desktop.ini")
@@ -105,13 +105,6 @@ def _relative(paths: Sequence[str], folder: Path) -> list[str]:
     return [path.removeprefix(os.path.join(folder, "")) for path in paths]
 
 
-def _stamp(path: str) -> tuple[str, int, int]:
-    try:
-        return path, (status := os.stat(path)).st_size, status.st_mtime_ns
-    except OSError:
-        return path, -1, -1
-
-
 def _checked(name: str, folder: Path, paths: list[str], labels: list[str] | None, notes: list[str]) -> Domain:
     """Leave out, by name, the files that do not decode, and see what kind of images the others are."""
 
@@ -120,7 +113,7 @@ def _checked(name: str, folder: Path, paths: list[str], labels: list[str] | None
             parts = pool.map(lambda s: list(map(is_readable, paths[s : s + 256])), range(0, len(paths), 256))
             return {"readable": np.concatenate(list(parts))}
 
-    readable = cached_arrays(cache_root() / "checked" / f"{key_of(list(map(_stamp, paths)))}.npz", check)["readable"]
+    readable = cached_arrays(cache_root() / "checked" / f"{key_of(list(map(stamp, paths)))}.npz", check)["readable"]
     names = as_objects(_relative(paths, folder))
     if not readable.any():
         open_image(paths[0])  # raises, with the reason

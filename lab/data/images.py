@@ -69,7 +69,9 @@ def open_image(item: Item, at_least: int | None = None) -> Image.Image:
                 raise ValueError(f"it has {image.width}×{image.height} pixels, and the limit is {PIXEL_LIMIT:,}")
             if at_least:
                 image.draft(None, (at_least, at_least))
-            return open_image(image)
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+            return _flattened(image)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise DataError(f"Cannot read the image {item}: {error}. Replace or remove it.") from None
 

@@ -43,8 +43,7 @@ def read_domain(path: Path) -> Domain:
 def keep(content: bytes, name: str) -> Path:
     """Save ``content`` in the home folder, so that a run made from it can be resumed and inspected."""
     path = home() / "inputs" / hashlib.sha256(content).hexdigest()[:16] / name
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.exists() or path.read_bytes() != content:
         with replacing(path) as temporary:
             temporary.write_bytes(content)
     return path

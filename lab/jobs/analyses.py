@@ -14,7 +14,8 @@ from loky import ProcessPoolExecutor
 from loky.process_executor import BrokenProcessPool
 
 from lab.analysis.cache import LISTENER, Analysis
-from lab.errors import LabError
+from lab.errors import LabError, reason_for, shortages_explained
+from lab.process import collect_seldom
 from lab.store.files import write_json
 from lab.training.run import Run
 
@@ -46,11 +47,11 @@ def _compute(module: str, name: str, path: Path, arguments: tuple[Any, ...]) -> 
         analysis: Analysis = getattr(import_module(module), name)
         run = _opened(path, str(Run(path).created))
         note = (result := analysis.path(run, *arguments)).with_suffix(".progress")
-        note.parent.mkdir(exist_ok=True)
         LISTENER.set(lambda share, doing: write_json(note, {"share": share, "doing": doing}))
         LISTENER.get()(0.05, "Loading the model and the data")
         try:
-            analysis(run, *arguments)
+            with shortages_explained():
+                analysis(run, *arguments)
         finally:
             note.unlink(missing_ok=True)
     except (LabError, OSError) as error:
@@ -61,7 +62,7 @@ def _compute(module: str, name: str, path: Path, arguments: tuple[Any, ...]) -> 
 def _submit(slow: bool, *call: Any) -> Future[Any]:
     with suppress(KeyError, BrokenProcessPool):
         return _pools[slow].submit(*call)  # type: ignore[no-any-return]
-    _pools[slow] = ProcessPoolExecutor(1, timeout=IDLE_SECONDS)
+    _pools[slow] = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=collect_seldom)
     return _pools[slow].submit(*call)  # type: ignore[no-any-return]
 
 
@@ -72,12 +73,14 @@ def request(run: Run, analysis: Analysis, *arguments: Any) -> Progress:
         job = _jobs.get(path)
         if job and job.done():
             error = job.exception()
-            if failure := f"The analysis failed: {type(error).__name__}: {error}" if error else job.result():
+            if failure := f"The analysis failed: {reason_for(error)}" if error else job.result():
                 return Progress(error=failure)
             del _jobs[path]
         if path not in _jobs:
             if analysis.cached(run, *arguments) is not None:
                 return Progress(done=True)
+            if run.busy:  # its worker, which has the data and the model at hand, is about to do the same
+                return Progress(share=0.5, doing="Writing the predictions and the report")
             slow = any(argument in _SLOW for argument in arguments)
             _jobs[path] = _submit(slow, _compute, analysis.compute.__module__, analysis.name, run.path, arguments)
     try:

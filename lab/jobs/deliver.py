@@ -10,15 +10,17 @@ def write_report(run: Run, path: Path | None = None) -> Path:
     """Write the report as one HTML file, by default into the run's folder."""
     from lab.figures.html import report_page
 
-    path = path or run.path / "report.html"
-    page = report_page(run)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_text(path, page)
+    write_text(path := path or run.path / "report.html", report_page(run))
     return path
 
 
 def deliver(run: Run) -> tuple[Path, Path]:
-    """Write ``predictions.csv`` and ``report.html`` into the run's folder."""
-    from lab.training.predict import write_target_predictions
+    """Write ``predictions.csv`` and ``report.html`` into the run's folder, and all that the report's page shows."""
+    with run.locked():
+        from lab.analysis.diagnostics import report_parts
+        from lab.analysis.trust import evidence
+        from lab.training.predict import write_target_predictions
 
-    return write_target_predictions(run), write_report(run)
+        evidence(run)  # first, since the page gives its verdict as soon as it has this
+        report_parts(run)
+        return write_target_predictions(run), write_report(run)

@@ -74,7 +74,6 @@ def export(run: Run, path: str | Path) -> float:
     difference = float(np.abs(session.run(["scores"], {"inputs": example})[0] - expected).max())
     if not difference <= TOLERANCE:
         raise RunError(f"The exported model's scores differ from the run's by {difference:.2g}, so it was not written.")
-    (path := Path(path)).parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as temporary:
+    with replacing(Path(path)) as temporary:
         temporary.write_bytes(content)
     return difference

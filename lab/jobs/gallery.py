@@ -25,7 +25,6 @@ def write_figures(
     if wrong := [number for number in numbers if number not in PLANS]:
         raise unknown("figure", str(wrong[0]), map(str, PLANS))
     planar = {number: PLANS[number].tasks == ("moons",) for number in numbers}
-    folder.mkdir(parents=True, exist_ok=True)
     for number in numbers:
         # One task cannot serve both the figures in the plane and those of images.
         fits = len(set(planar.values())) == 1 or planar[number] == (options.get("task") == "moons")

@@ -2,13 +2,22 @@
 
 import sys
 
-from lab.jobs.deliver import deliver
-from lab.training.api import resume
+from lab.process import collect_seldom
 from lab.training.run import Run
 
-if __name__ == "__main__":
-    run = Run(sys.argv[1])
-    if run.status.state == "queued":  # it may have been stopped while this process started
+
+def work_on(path: str) -> None:
+    """Train the run and, if it is on a user's own data, write its predictions and its report."""
+    from lab.training.api import resume
+
+    if (run := Run(path)).status.state == "queued":  # it may have been stopped while this process started
         run = resume(run, progress=False)
         if run.summary and not run.config.task:
+            from lab.jobs.deliver import deliver
+
             deliver(run)
+
+
+if __name__ == "__main__":
+    collect_seldom()
+    work_on(sys.argv[1])

@@ -1,6 +1,5 @@
 """Pretrained timm backbones, each with its own preprocessing."""
 
-import hashlib
 import os
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from torch import nn
 
 from lab.config import Config, Preprocessing
 from lab.errors import ConfigError, DataError, unknown
+from lab.models.model import digest
 
 SHORT_NAMES = {
     "resnet18": "resnet18.tv_in1k",
@@ -120,8 +120,5 @@ def load_backbone(config: Config, pretrained: bool = True) -> Backbone:
         mean=own["mean"],
         std=own["std"],
     )
-    digest = hashlib.sha256()
-    for value in network.state_dict().values():
-        digest.update(value.contiguous().reshape(-1).view(torch.uint8).numpy().data)
     width = getattr(network, "head_hidden_size", network.num_features)
-    return Backbone(network, width, form, tag, digest.hexdigest()[:32])
+    return Backbone(network, width, form, tag, digest(network.state_dict().values()))

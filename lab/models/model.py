@@ -1,5 +1,6 @@
 """A feature extractor F and a classifier C, with normalisation statistics for each domain."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal, get_args
@@ -117,3 +118,11 @@ def uncertainty(scores: Tensor) -> Tensor:
     The variance has divisor M. Written as a norm, its gradient at zero variance is zero and not infinite.
     """
     return torch.linalg.vector_norm(scores - scores.mean(dim=0), dim=(0, 2)) / len(scores) ** 0.5
+
+
+def digest(tensors: Iterable[Tensor]) -> str:
+    """A digest of the values in ``tensors``, which are on the CPU."""
+    total = hashlib.sha256()
+    for tensor in tensors:
+        total.update(tensor.contiguous().reshape(-1).view(torch.uint8).numpy().data)
+    return total.hexdigest()[:32]

@@ -23,6 +23,7 @@ _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?$)\s*[=+\-@\t\r]")  # a plain signed n
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path that takes the place of ``path`` once it is written in full."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.parent.joinpath(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield temporary
@@ -43,7 +44,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     """Replace ``path`` atomically."""
     with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+        temporary.write_text(text, encoding="utf-8", newline="\n")
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -54,6 +55,14 @@ def write_json(path: Path, value: Any) -> None:
 def key_of(*parts: Any) -> str:
     """A short name that changes whenever the JSON form of ``parts`` does."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def stamp(path: str | Path) -> tuple[str, int, int]:
+    """A file's path, size and time of change: a cache key that is much quicker than its content."""
+    try:
+        return str(path), (status := os.stat(path)).st_size, status.st_mtime_ns
+    except OSError:
+        return str(path), -1, -1
 
 
 def read_arrays(path: Path) -> Arrays | None:
@@ -74,10 +83,9 @@ def cached_arrays(path: Path, compute: Callable[[], Arrays]) -> Arrays:
     arrays = read_arrays(path)
     if arrays is None:
         arrays = compute()
-        with suppress(OSError):  # a cache that cannot be written costs time, not the result
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as temporary, temporary.open("wb") as file:
-                np.savez(file, **arrays)  # type: ignore[arg-type]
+        # A cache that cannot be written costs time, not the result.
+        with suppress(OSError), replacing(path) as temporary, temporary.open("wb") as file:
+            np.savez(file, **arrays)  # type: ignore[arg-type]
     return arrays
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from filelock import FileLock, Timeout
 
 from lab.config import Config, Preprocessing
-from lab.errors import RunError, unknown
+from lab.errors import RunError, damaged, unknown
 from lab.store import index
 from lab.store.files import write_json, write_text
 
@@ -55,10 +55,12 @@ class RunFolder:
         self._record, self._summary = self._read("run.json"), dict[str, Any]()
         if not self._record:
             raise RunError(f"{self.path} is not a run: it has no run.json. `uda-lab runs` lists the runs.")
-        if not isinstance(self._record.get("format"), int) or not {"name", "created", "config"} <= set(self._record):
-            raise RunError(f"{self.path / 'run.json'} is damaged. Restore it from a copy, or train again.")
-        if self._record["format"] > FORMAT:
-            raise RunError(f"{self.path} was made by a newer uda-lab (run format {self._record['format']}). Upgrade.")
+        try:
+            if self._record["format"] > FORMAT:  # first, since a newer format may have other fields
+                raise RunError(f"{self.path} is from a newer uda-lab (run format {self._record['format']}). Upgrade.")
+            self.name, self.created, dict(self._record["config"])
+        except (KeyError, TypeError, ValueError):
+            raise damaged(self.path / "run.json") from None
 
     @classmethod
     def create(cls, config: Config, out: str | Path | None = None) -> Self:
@@ -73,9 +75,11 @@ class RunFolder:
         path = index.new_path(name) if out is None else Path(out).expanduser().absolute()
         try:
             path.mkdir(parents=True, exist_ok=True)
-            if any(path.iterdir()):
-                raise FileExistsError
-            (path / "metrics.jsonl").touch(exist_ok=False)  # of two processes, only one gets past this line
+            _check_unused(path)
+            with FileLock(path / "record.lock"):
+                _check_unused(path)  # of two processes, only one gets past this line
+                (path / "metrics.jsonl").touch()
+                write_json(path / "run.json", record)
         except FileExistsError:
             raise RunError(
                 f"{path} already exists and is never overwritten. Choose another folder, "
@@ -83,7 +87,6 @@ class RunFolder:
             ) from None
         except OSError as error:
             raise RunError(f"Cannot make the run folder {path}: {error.strerror}. Choose another.") from None
-        write_json(path / "run.json", record)
         index.remember(path)
         return cls(path)
 
@@ -96,7 +99,7 @@ class RunFolder:
         except (FileNotFoundError, NotADirectoryError):
             return {}
         except (ValueError, TypeError):
-            raise RunError(f"{self.path / name} is damaged. Restore it from a copy, or train again.") from None
+            raise damaged(self.path / name) from None
 
     def _amend(self, **fields: Any) -> None:
         with FileLock(self.path / "record.lock"):
@@ -179,7 +182,7 @@ class RunFolder:
                 lines = [*lines[: -1 : -(-len(lines) // limit)], lines[-1]]
             return list(json.loads(b"[" + b",".join(lines) + b"]"))
         except (ValueError, OSError):
-            raise RunError(f"{path} is missing or damaged. Restore it from a copy, or train again.") from None
+            raise damaged(path) from None
 
     @property
     def metrics(self) -> "pd.DataFrame":
@@ -206,28 +209,32 @@ class RunFolder:
         try:
             lock.acquire(timeout=wait)  # a reader of ``status`` may hold it for an instant
         except Timeout:
-            raise RunError(f"{self.path} is being trained by another process. Wait for it, or stop it.") from None
+            raise RunError(f"{self.path} is in use by another process. Wait for it, or stop it.") from None
         try:
             yield
         finally:
             lock.release()
 
     @property
+    def busy(self) -> bool:
+        """Whether a process holds the run, to train it or to write its predictions and report."""
+        try:
+            with self.locked(wait=0):
+                return False
+        except RunError:
+            return True
+        except OSError:
+            return False  # a read-only folder, which nobody is training
+
+    @property
     def status(self) -> Status:
         """The present state. A run whose process has vanished is reported as failed."""
         status = self._stored_status()
-        if status.state != "running":
+        if status.state != "running" or self.busy:
             return status
-        try:
-            with self.locked(wait=0):
-                status = self._stored_status()
-        except RunError:
-            return status
-        except OSError:
-            pass  # a read-only folder, which nobody is training
-        if status.state == "running":
-            return replace(status, state="failed", reason=self.VANISHED)
-        return status
+        if (latest := self._stored_status()) != status:  # its process ended, or a new one began, just now
+            return latest
+        return replace(status, state="failed", reason=self.VANISHED)
 
     def _stored_status(self) -> Status:
         try:
@@ -280,8 +287,8 @@ class RunFolder:
 
     def delete(self) -> None:
         """Remove the run's files. Other files that were put in its folder stay."""
-        if self.status.active:
-            raise RunError(f"'{self.name}' is {self.status.state}. Stop it before deleting it.")
+        if self.status.active or self.busy:
+            raise RunError(f"'{self.name}' is still at work. Stop it, or wait for it, before deleting it.")
         shutil.rmtree(self.path / "cache", ignore_errors=True)
         own = ["run.json", "setup.json", "status.json", "summary.json", "metrics.jsonl", "worker.log", "stop"]
         own += ["run.lock", "record.lock", "before.safetensors", "after.safetensors", self.checkpoint.name]
@@ -291,6 +298,14 @@ class RunFolder:
         if not any(self.path.iterdir()):
             self.path.rmdir()
         index.forget(self.path)
+
+
+def _check_unused(path: Path) -> None:
+    """Raise unless a folder is empty, but for what a kill leaves while a run is being made."""
+    for entry in path.iterdir():
+        empty = entry.name in ("record.lock", "metrics.jsonl") and not entry.stat().st_size
+        if not empty and not entry.match(".run.json.*.partial"):
+            raise FileExistsError
 
 
 def title_of(config: Config) -> str:

@@ -29,7 +29,6 @@ def remember(path: Path) -> None:
     """List the run at ``path`` along with those in the home folder."""
     if path.parent.resolve() != runs_root().resolve():
         with suppress(OSError):  # the run itself does not need the home folder
-            runs_root().mkdir(parents=True, exist_ok=True)
             write_text(_pointer(path), str(path))
 
 

@@ -1,18 +1,17 @@
 """``lab.train`` and ``lab.resume``."""
 
-import errno
 import sys
 import time
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from lab.config import Config
 from lab.data.problem import Problem
-from lab.errors import DataWarning, LabError, RunError
+from lab.errors import DataWarning, reason_for, shortages_explained
 from lab.methods.base import Method
+from lab.process import command_line
 from lab.training import loop
 from lab.training.device import choose_device
 from lab.training.progress import Reporter, StopRequestedError
@@ -39,7 +38,7 @@ def train(
 
     A source or target is a domain's name, a path, an array, a data frame, or a pair ``(inputs, labels)``; a list
     of sources is combined. ``networks`` are your own modules for F and C, which are copied and left unchanged.
-    ``settings`` override the recipe, as in ``lr=1e-3, passes=20``; ``docs/settings.md`` lists them. The run is
+    ``settings`` override the recipe, as in ``lr=1e-3, passes=20``; ``docs/api.md`` lists them. The run is
     stored at ``out``, which must not exist yet, or in the home folder.
     """
     began = time.monotonic()
@@ -78,36 +77,27 @@ def resume(run: Run | str | Path, progress: bool = True) -> Run:
 def _complete(run: Run, progress: bool, began: float, problem: Problem | None = None) -> Run:
     if run.summary:
         return run
+    again = command_line("resume", run.path)
     with run.locked():
         if run.summary:  # another process finished it while this one waited
             return run
-        if run.status.state != "queued":
-            run.request_stop(False)
-        run.report(state="running", phase="", reason="", seconds_left=None)
         try:
-            with Reporter(run, progress) as reporter:
+            with shortages_explained(f"Then continue with: {again}"), Reporter(run, progress) as reporter:
+                if run.status.state != "queued":
+                    run.request_stop(False)
+                run.report(state="running", phase="", reason="", seconds_left=None)
                 loop.train(run, problem or problem_for(run.config), reporter, began)
         except StopRequestedError:
             run.report(state="stopped")
         except KeyboardInterrupt:
             run.report(state="stopped")
             if progress:
-                print(f"Stopped. Continue with: uda-lab resume {run.path}", file=sys.stderr)
+                print(f"Stopped. Continue with: {again}", file=sys.stderr)
             raise
         except Exception as error:
-            explained = _explained(error, run)
-            run.report(state="failed", reason=str(explained or f"{type(error).__name__}: {error}"))
-            if explained and explained is not error:
-                raise explained from error
+            with suppress(OSError):  # there may be no room even for this
+                run.report(state="failed", reason=reason_for(error))
             raise
         finally:
             run.request_stop(False)
     return run
-
-
-def _explained(error: Exception, run: Run) -> LabError | None:
-    if isinstance(error, torch.OutOfMemoryError | MemoryError):
-        return RunError("The device ran out of memory. Free some and resume, or lower batch_size or passes.")
-    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-        return RunError(f"The disk is full. Free some space, then continue with: uda-lab resume {run.path}")
-    return error if isinstance(error, LabError) else None

@@ -1,7 +1,9 @@
 """Weights and the state to resume from, as safetensors. Nothing is pickled."""
 
 import json
+import warnings
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,9 +12,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from lab.errors import RunError
+from lab.errors import DataWarning, RunError, damaged
 from lab.methods.base import Method
-from lab.store.files import replacing
+from lab.models.model import digest
+from lab.store.files import key_of, replacing
 from lab.training.device import random_state, set_random_state
 
 
@@ -28,19 +31,25 @@ class Position:
     sums: dict[str, Tensor] = field(default_factory=dict)  # of each loss over those steps, on the device
 
 
-def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:
-    """Replace ``path`` atomically."""
+def _digest(tensors: dict[str, Tensor], position: str) -> str:
+    return key_of(sorted(tensors), digest(tensors[name] for name in sorted(tensors)), position)
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], position: str = "") -> None:
+    """Replace ``path`` atomically. safetensors has no checksum, so a digest goes into the metadata."""
+    tensors = {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
+    metadata = {"digest": _digest(tensors, position)} | ({"position": position} if position else {})
     with replacing(path) as temporary:
-        temporary.write_bytes(save({k: v.detach().cpu().contiguous() for k, v in tensors.items()}, metadata))
+        temporary.write_bytes(save(tensors, metadata))
 
 
-def read_tensors(path: Path, remedy: str) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """The tensors and the metadata in ``path``."""
-    try:
-        with safe_open(path, framework="pt") as file:
-            return {name: file.get_tensor(name).clone() for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
-    except (SafetensorError, OSError):
-        raise RunError(f"{path} is missing or damaged. {remedy}") from None
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], str]:
+    """The tensors in ``path``, and the position that a checkpoint holds."""
+    with suppress(SafetensorError, FileNotFoundError), safe_open(path, framework="pt") as file:
+        tensors, metadata = {name: file.get_tensor(name).clone() for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+        if metadata.get("digest") in (None, _digest(tensors, position := metadata.get("position", ""))):
+            return tensors, position
+    raise damaged(path)
 
 
 def save_checkpoint(path: Path, method: Method, position: Position) -> None:
@@ -51,20 +60,29 @@ def save_checkpoint(path: Path, method: Method, position: Position) -> None:
             groups[f"optimizer/{number}/{weight}"] = state
     tensors = {f"{group}:{name}": value for group, values in groups.items() for name, value in values.items()}
     plain = vars(position) | {"sums": list(position.sums)}
-    write_tensors(path, tensors, {"position": json.dumps(plain)})
+    write_tensors(path, tensors, json.dumps(plain))
 
 
 class Checkpoint:
     """A saved state."""
 
     def __init__(self, path: Path) -> None:
-        tensors, metadata = read_tensors(path, "Delete it, and `uda-lab resume` repeats the phase that it was in.")
+        tensors, position = read_tensors(path)
         self._groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
         for key, value in tensors.items():
             group, _, name = key.partition(":")
             self._groups[group][name] = value
-        plain = json.loads(metadata["position"])
+        plain = json.loads(position)
         self.position = Position(**(plain | {"sums": {name: self._groups["sums"][name] for name in plain["sums"]}}))
+
+    @classmethod
+    def find(cls, path: Path) -> "Checkpoint | None":
+        """The state at ``path``, if there is one that can be trusted."""
+        try:
+            return cls(path) if path.exists() else None
+        except (RunError, ValueError):
+            warnings.warn(f"{path} is damaged, so the phase that it was in is repeated.", DataWarning, stacklevel=2)
+            return None
 
     def restore(self, method: Method) -> None:
         """Put the weights, the optimisers and the random numbers back."""

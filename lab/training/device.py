@@ -45,6 +45,14 @@ def choose_dtype(config: Config, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native and (config.backbone or config.network.startswith("conv")) else torch.float32
 
 
+def reuse_freed_memory() -> None:
+    """Have glibc keep freed blocks of up to 30 MB, which it does once it has seen one. Elsewhere this does nothing.
+
+    Otherwise each feature map's pages are handed back and faulted in again: a third of a small network's time.
+    """
+    torch.empty(30 * 2**20, dtype=torch.uint8)
+
+
 def environment(device: torch.device, dtype: torch.dtype) -> dict[str, Any]:
     """The hardware and the library versions, for a run's record."""
     libraries = ("torch", "torchvision", "timm", "numpy", "pillow", "scikit-learn", "safetensors")

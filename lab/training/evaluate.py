@@ -20,6 +20,7 @@ from lab.training.setup import TestData
 HYPOTHESES = 20  # fixed dropout masks, as in Figure 3c
 CURVE_SAMPLES = 1000
 DISAGREEMENT_SAMPLES = 500
+CPU_IMAGES = 64  # at a time, so that feature maps stay in the processor's cache
 STACKED_PIXELS = 2**20  # bounds the memory of a stacked batch when F has dropout
 
 
@@ -49,7 +50,8 @@ def infer(model: Model, batches: Iterable[Tensor], seed: int | None = None, feat
     columns: list[list[Tensor]] = [[], [], [], [], []]
     stacks = seed is not None and model.drops_in_f
     for batch in batches:
-        for x in batch.split(max(1, STACKED_PIXELS // (HYPOTHESES * batch[0].numel())) if stacks else len(batch)):
+        size = CPU_IMAGES if batch.is_cpu and batch.ndim > 2 else len(batch)
+        for x in batch.split(max(1, STACKED_PIXELS // (HYPOTHESES * batch[0].numel())) if stacks else size):
             scores = model.C(z := model.F(x)).softmax(dim=1)
             row = [scores, model.rule.knownness(x, z, scores) if model.rule else x.new_zeros(len(x))]
             if seed is None:
@@ -64,30 +66,35 @@ def infer(model: Model, batches: Iterable[Tensor], seed: int | None = None, feat
     return Outputs(scores_, knownness, spread, votes, vectors, model.rule.threshold if model.rule else -np.inf)
 
 
-def evaluate(model: Model, test: TestData, config: Config, side: Side, full: bool) -> Row:
+def evaluate(model: Model, test: TestData, config: Config, side: Side, full: bool, source: float | None = None) -> Row:
     """One point of the learning curve, with the statistics of ``side`` for target inputs.
 
-    A ``full`` evaluation uses all test samples, and the others a fixed choice of them.
+    A ``full`` evaluation uses all test samples, and the others a fixed choice of them. ``source`` is the accuracy
+    on the source, if that is known already.
     """
 
     def chosen(feed: Feed) -> np.ndarray:
-        return np.arange(len(feed)) if full else fixed_sample(len(feed), CURVE_SAMPLES)
+        return fixed_sample(len(feed), len(feed) if full else CURVE_SAMPLES)
 
-    source = infer(model.use(source_side(side)), test.source.clean(chosen(test.source))).scores.argmax(axis=1)
-    row: Row = {"statistics": side}
-    row["source_accuracy"] = accuracy(test.source_labels[chosen(test.source)], source, config.metric)
-    model.use(side)
+    if source is None:
+        answers = infer(model.use(source_side(side)), test.source.clean(chosen(test.source))).scores.argmax(axis=1)
+        source = accuracy(test.source_labels[chosen(test.source)], answers, config.metric)
+    row: Row = {"statistics": side, "source_accuracy": source}
+    first, rest = np.split(chosen(test.target), [DISAGREEMENT_SAMPLES])
+    sampled = infer(model.use(side), test.target.clean(first), config.seed)
     if model.rule or test.target_labels is not None:
-        target = infer(model, test.target.clean(chosen(test.target)))
+        parts = [sampled, infer(model, test.target.clean(rest))] if len(rest) else [sampled]
+        predictions = np.concatenate([part.predictions for part in parts])
         if model.rule:
-            row["rejected"] = float(np.mean(target.predictions == model.classes))
+            row["rejected"] = float(np.mean(predictions == model.classes))
         if test.target_labels is not None:
             labels = test.target_labels[chosen(test.target)]
-            row["target_accuracy"] = accuracy(labels, target.predictions, config.metric)
+            row["target_accuracy"] = accuracy(labels, predictions, config.metric)
             if full and config.metric == "mean-class":
-                each = class_accuracies(labels, target.predictions, model.classes + 1)[:-1]
+                each = class_accuracies(labels, predictions, model.classes + 1)[:-1]
                 row["class_accuracy"] = [None if np.isnan(value) else float(value) for value in each]
-            row |= universal_scores(labels, target.predictions, target.knownness, model.classes) if model.rule else {}
-    sampled = infer(model, test.target.clean(fixed_sample(len(test.target), DISAGREEMENT_SAMPLES)), config.seed)
+            if model.rule:
+                knownness = np.concatenate([part.knownness for part in parts])
+                row |= universal_scores(labels, predictions, knownness, model.classes)
     row["uncertainty"] = float(sampled.uncertainty.mean())
     return row | {f"disagreement_{name}": value for name, value in disagreement(sampled.votes.T)._asdict().items()}

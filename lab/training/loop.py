@@ -68,11 +68,11 @@ class _Training:
             raise RunError(f"The {changed[0]} changed since {self.run.path} began. Restore it, or start a new run.")
 
     def complete(self) -> None:
-        checkpoint = Checkpoint(self.run.checkpoint) if self.run.checkpoint.exists() else None
+        checkpoint = Checkpoint.find(self.run.checkpoint)
         if not self.run.weights("before").exists():
             self._train(self.pretrain, checkpoint, "source", "before")
         else:  # pre-training is done: by this run, or by one that shared it
-            self.model.load_tensors(read_tensors(self.run.weights("before"), "Start a new run.")[0])
+            self.model.load_tensors(read_tensors(self.run.weights("before"))[0])
             if not checkpoint or checkpoint.position.phase != "adapt":
                 rows = [row for row in self.run.rows() if row["phase"] == "pretrain"]
                 self._rewind(Position(step=self.pretrain.end, rows=len(rows), seconds=rows[-1]["seconds"]))
@@ -122,7 +122,8 @@ class _Training:
             self.model.rule = method.rule()
         position = self.position
         losses = {f"loss_{name}": total.item() / position.summed_steps for name, total in position.sums.items()}
-        scores = evaluate(self.model, self.test, self.config, side, full)
+        known = self.run.rows()[-1]["source_accuracy"] if phase == "adabn" else None  # the source's side is unchanged
+        scores = evaluate(self.model, self.test, self.config, side, full, known)
         if not math.isfinite(scores["uncertainty"]):
             raise self._diverged("The network's output")
         self.run.append({"step": position.step, "phase": phase, "seconds": self._seconds()} | losses | scores)

@@ -65,7 +65,6 @@ def write_target_predictions(run: "Run") -> Path:
 def write_predictions(chunks: Iterable[pd.DataFrame], path: Path) -> int:
     """Write ``chunks`` as one CSV file, which appears only when it is whole, and return the number of rows."""
     count = 0
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         for chunk in chunks:
             file.write(csv_text(chunk, header=not count))

@@ -5,11 +5,12 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
-from lab.config import SIDES, TUNABLE, Config
+from lab.config import REQUEST, SIDES, TUNABLE, Config
 from lab.data.loading import kind_of, locate
 from lab.data.tasks import TASKS, find_task
 from lab.errors import ConfigError, DataError, unknown
 from lab.methods import find_method, register
+from lab.process import command_line
 from lab.store.files import key_of
 from lab.training.recipes import WHEN_FROZEN, WHEN_THAWED, find_recipe, recipe_kind
 
@@ -138,12 +139,12 @@ def as_python(request: dict[str, Any]) -> str:
     return f"import lab\n\nrun = lab.train({', '.join(arguments)})"
 
 
-def as_command(request: dict[str, Any]) -> list[str]:
-    """The ``uda-lab train`` arguments for a request."""
-    words = ["uda-lab", "train"]
+def as_command(request: dict[str, Any]) -> str:
+    """The ``uda-lab train`` command for a request."""
+    words = []
     for key, value in request.items():
         for item in value if isinstance(value, list) else [value]:
             text = item if isinstance(item, str) else "none" if item is None else json.dumps(item)
-            flag = key in ("source", "target", "method", "recipe", "seed", "device", "backbone", "labels")
+            flag = key in (*REQUEST, "backbone", "labels")
             words += [text] if key == "task" else [f"--{key}", text] if flag else ["--set", f"{key}={text}"]
-    return words
+    return command_line("train", *words)

@@ -1,11 +1,13 @@
 """A run as users meet it: its folder, its models and its predictions. torch is loaded only for the last two."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lab.errors import DataError, LabError, RunError
+from lab.process import command_line
 from lab.store.folder import RunFolder, Stage
 from lab.store.index import run_paths
 from lab.store.paths import runs_root
@@ -45,11 +47,11 @@ class Run(RunFolder):
         from lab.training.checkpoint import read_tensors
         from lab.training.device import isolated
 
-        if not self.weights(stage).exists():
-            raise RunError(f"'{self.name}' has not finished. Continue it with: uda-lab resume {self.path}")
+        if not self.summary and not self.weights(stage).exists():
+            raise RunError(f"'{self.name}' has not finished. Continue it with: {command_line('resume', self.path)}")
         with isolated(self.pipeline.device):
             model = self.pipeline.model(len(self.classes))
-        model.load_tensors(read_tensors(self.weights(stage), "Restore it from a copy, or train again.")[0])
+        model.load_tensors(read_tensors(self.weights(stage))[0])
         return model.use(self.statistics_for(stage, domain))
 
     @cached_property
@@ -96,8 +98,13 @@ def list_runs(folder: Path | None = None) -> list[Run]:
     """Every run that opens, newest first: all that this machine knows of, or those in ``folder``."""
     runs = []
     for path in run_paths() if folder is None else folder.glob("*/"):
-        with suppress(LabError):
+        with suppress(LabError, OSError):
             run = Run(path)
             if run.config and (not run.summary or run.setup):  # reading them raises if they are damaged
                 runs.append(run)
     return sorted(runs, key=lambda run: run.created, reverse=True)
+
+
+def unlisted(runs: Sequence[Run]) -> list[Path]:
+    """The folders that ``list_runs`` left out of ``runs``: damaged, or from a newer version."""
+    return sorted(set(run_paths()) - {run.path for run in runs})

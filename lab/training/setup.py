@@ -23,7 +23,7 @@ from lab.models.custom import custom_model
 from lab.models.features import Encoder
 from lab.models.model import Model
 from lab.models.networks import build_model
-from lab.training.device import choose_dtype
+from lab.training.device import choose_dtype, reuse_freed_memory
 from lab.training.recipes import find_recipe, recipe_kind
 
 Tick = Callable[[int, int], None]
@@ -70,6 +70,7 @@ class Pipeline:
 
     def model(self, classes: int) -> Model:
         """A new model on the device."""
+        reuse_freed_memory()
         form = self.form
         if self.networks:
             example = torch.zeros((2, form.features) if form.features else (2, form.channels, form.size, form.size))

@@ -12,8 +12,7 @@ from lab.dashboard.widgets import chart, literal, section
 from lab.errors import LabError
 from lab.store.files import csv_text, key_of
 from lab.store.folder import NAME_LIMIT
-from lab.store.index import run_paths
-from lab.training.run import Run, list_runs
+from lab.training.run import Run, list_runs, unlisted
 
 COMPARE_LIMIT = 200
 
@@ -117,5 +116,5 @@ else:
         st.info(f"At most {COMPARE_LIMIT} runs can be compared at once. Filter the list.")
     elif chosen:
         compare(chosen)
-if damaged := set(run_paths()) - {run.path for run in runs}:
-    st.warning(literal(f"Damaged, or from a newer version: {', '.join(map(str, sorted(damaged)))}"))
+if damaged := unlisted(runs):
+    st.warning(literal(f"Damaged, or from a newer version: {', '.join(map(str, damaged))}"))

@@ -1,6 +1,5 @@
 """Start runs, and follow the queue."""
 
-import shlex
 from typing import Any
 
 import streamlit as st
@@ -83,7 +82,7 @@ else:
     if button.button("Start", type="primary", icon=":material/play_arrow:", disabled=blocked, width="stretch"):
         queue.submit(config)
     with code.expander("The same run from the command line, or from Python"):
-        st.code(shlex.join(as_command(config.request())), "bash", wrap_lines=True)
+        st.code(as_command(config.request()), "bash", wrap_lines=True)
         st.code(as_python(config.request()), "python", wrap_lines=True)
 section(
     "Queue", "Runs train one at a time in a process of their own, so you can close this page or restart the server."
