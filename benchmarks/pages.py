@@ -35,7 +35,7 @@ def adapt(**request: Any) -> None:
     from lab.training.resolve import resolve
 
     settings = resolve(**request)  # the page's form has no field for the short runs that are timed here
-    app = visit("own_data", {"previewed": (settings, preview(settings))})
+    app = visit("own_data", {"previewed": (settings, preview(settings)), "source": "data", "target": "data"})
     next(button for button in app.button if button.label == "Adapt and predict").click()
     assert _settled(app).get("download_button")
 

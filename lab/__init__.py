@@ -7,10 +7,15 @@
 Each name is imported when it is first used, so ``import lab`` loads no torch.
 """
 
+import os
+import sys
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
+
+if sys.platform == "darwin":  # what Apple's GPUs lack then runs on the CPU; torch reads this as it loads
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
 
 _NAMES = {
     "train": "lab.training.api",

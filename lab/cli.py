@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lab.errors import DataError, DataWarning, LabError, shortages_explained
+from lab.errors import DataWarning, LabError, shortages_explained
 from lab.process import collect_seldom
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ Device = Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")]
 Backbone = Annotated[str | None, typer.Option(help="resnet18, resnet50, dinov2-small or any timm name.")]
 Labels = Annotated[str | None, typer.Option(help="Classes as shared/source-private/target-private: 10/10/11.")]
 Universal = Annotated[bool, typer.Option("--universal", help="The target may hold new classes: allow 'unknown'.")]
+LabelColumn = Annotated[str | None, typer.Option(help="A table's column of labels.")]
+IdColumn = Annotated[str | None, typer.Option(help="A table's column of row names.")]
 Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")]
 Seeds = Annotated[list[str] | None, typer.Option("--seed", "--seeds", help="Such as 0,1,2.")]
 
@@ -49,18 +51,6 @@ def _settings(assignments: list[str] | None, **flags: object) -> dict[str, Any]:
     from lab.config import parse_assignments
 
     return parse_assignments(assignments or []) | {name: value for name, value in flags.items() if value}
-
-
-def _check_output(out: Path | None, run: "Run", *inputs: Path) -> None:
-    """Refuse to write over a user's data, or over a file that the run needs."""
-    if out is None or not out.exists():
-        return
-    if out.is_dir():
-        raise DataError(f"{out} is a folder. Give --out a file's name.")
-    made_here = out.name in ("predictions.csv", "report.html", "model.onnx")
-    for own in map(Path, (*map(str, inputs), run.config.target, *run.config.source, str(run.path))):
-        if out.resolve() == own.resolve() or (out.resolve().is_relative_to(own.resolve()) and not made_here):
-            raise DataError(f"{out} is one of your input files or the run's, which are never changed. Choose another.")
 
 
 def _finish(run: "Run") -> None:
@@ -97,8 +87,8 @@ def train(
     backbone: Backbone = None,
     labels: Labels = None,
     universal: Universal = False,
-    label_column: Annotated[str | None, typer.Option(help="A table's column of labels.")] = None,
-    id_column: Annotated[str | None, typer.Option(help="A table's column of row names.")] = None,
+    label_column: LabelColumn = None,
+    id_column: IdColumn = None,
     seed: int = 0,
     device: Device = "auto",
     assignments: Assignments = None,
@@ -149,9 +139,7 @@ def predict(
     from lab.training.predict import prediction_chunks, write_predictions
     from lab.training.run import load_run
 
-    opened = load_run(run)
-    _check_output(out, opened, path)
-    print(f"Wrote {write_predictions(prediction_chunks(opened, path), out):,} predictions to {out}")
+    print(f"Wrote {write_predictions(prediction_chunks(load_run(run), path), out):,} predictions to {out}")
 
 
 @app.command()
@@ -162,7 +150,6 @@ def report(run: RunFolder, out: Annotated[Path | None, typer.Option(help="The HT
     from lab.training.run import load_run
 
     opened = load_run(run)
-    _check_output(out, opened)
     print(*report(opened).lines(), f"Report: {write_report(opened, out)}", sep="\n")
 
 
@@ -172,8 +159,7 @@ def export(run: RunFolder, out: Annotated[Path, typer.Option(help="The file to w
     from lab.jobs.export import export
     from lab.training.run import load_run
 
-    _check_output(out, opened := load_run(run))
-    print(f"Wrote {out}. In onnxruntime its scores are within {export(opened, out):.1g} of the run's.")
+    print(f"Wrote {out}. In onnxruntime its scores are within {export(load_run(run), out):.1g} of the run's.")
 
 
 @app.command()
@@ -187,6 +173,8 @@ def sweep(
     backbone: Backbone = None,
     labels: Labels = None,
     universal: Universal = False,
+    label_column: LabelColumn = None,
+    id_column: IdColumn = None,
     device: Device = "auto",
     assignments: Assignments = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Runs at a time; by default one a GPU or core.")] = None,
@@ -200,27 +188,18 @@ def sweep(
     from lab.analysis.summary import comparison_cells
     from lab.analysis.tables import records
     from lab.data.tasks import TASKS
-    from lab.jobs.sweeps import sweep
-    from lab.store.files import csv_text, write_text
+    from lab.jobs.sweeps import complete, grid
+    from lab.store.files import check_output, csv_text, write_text
 
+    if results:
+        check_output(results, "task,method,recipe,backbone,")
     data: list[Any] = [name for pattern in _listed(tasks) for name in matching(TASKS, pattern) or [pattern]]
     data += [{"source": source, "target": target}] if source or target or not data else []
     given = _settings(assignments, backbone=backbone, labels=labels, universal=universal)
-    options: dict[str, Any] = {
-        "recipe": recipe,
-        "device": device,
-        "workers": workers,
-        "scheduler": scheduler,
-        "out": out,
-    }
-    options = {key: _listed([str(value)]) for key, value in given.items()} | options
-    if (
-        results
-        and results.exists()
-        and results.resolve() in [Path(own).resolve() for own in (target or "", *(source or ()))]
-    ):
-        raise DataError(f"{results} is one of your input files, which are never changed. Choose another.")
-    outcome = sweep(data, _listed(methods) or [None], _listed(seeds) or [0], **options)
+    settings = {key: _listed([str(value)]) for key, value in given.items()}
+    settings |= _settings([], label_column=label_column, id_column=id_column)
+    configs = grid(data, _listed(methods) or [None], _listed(seeds) or [0], settings, recipe=recipe, device=device)
+    outcome = complete(configs, workers, scheduler, out)
     _table(*comparison_cells(outcome.runs))
     print(f"{len(outcome.runs)} runs finished, {outcome.reused} of them earlier; {len(outcome.failures)} failed.")
     if results:
@@ -236,12 +215,13 @@ def table(
     out: Annotated[Path | None, typer.Option(help="A file to write in place of the screen.")] = None,
 ) -> None:
     """Print a table of the MUDA paper, with the figures measured here beside those that it cites."""
-    from lab.analysis.tables import paper_table, render
-    from lab.store.files import write_text
+    from lab.analysis.tables import OPENINGS, paper_table, render
+    from lab.store.files import check_output, write_text
     from lab.training.run import list_runs
 
     text = render(paper_table(number, list_runs(), recorded), form)
     if out:
+        check_output(out, *OPENINGS)
         write_text(out, text)
     else:
         print(text, end="")

@@ -147,6 +147,7 @@ class Preprocessing(Settings):
 
     features: int | None = None  # the length of a vector; None for images
     columns: tuple[Column, ...] = ()  # if the vector comes from a table
+    ids: tuple[str, ...] = ()  # the table's columns that can name its rows, best first
     channels: int = 3
     resize: int = 0  # an image is brought to this square ...
     fit: Literal["squash", "center"] = "squash"  # ... by stretching, or by scaling and trimming its longer side

@@ -9,10 +9,11 @@ from urllib.parse import urlparse
 
 import psutil
 import pytest
-from helpers import ROOT, free_port, launch_chromium, listening, wait_for
+from helpers import BRIEF, ROOT, free_port, launch_chromium, listening, sensor_table, wait_for
 from playwright.sync_api import expect, sync_playwright
 
 import lab
+from lab.jobs.deliver import deliver
 
 expect.set_options(timeout=60_000)
 CHART = ".js-plotly-plot .main-svg"
@@ -131,3 +132,23 @@ def test_a_run_survives_a_refresh_and_a_restart_and_each_view_opens(page, tmp_pa
             page.get_by_role("dialog").get_by_role("button", name=confirm).click()
             expect(page.get_by_role("dialog")).to_have_count(0)
             assert [each.name for each in lab.list_runs()] == (["*mine*"] if button == "Rename" else [])
+
+
+@pytest.mark.filterwarnings("ignore::lab.errors.DataWarning")
+def test_rows_are_labelled_in_the_spot_checks_table(page, tmp_path):
+    run = lab.train(source=sensor_table(), target=sensor_table(True), progress=False, **BRIEF)
+    deliver(run)
+    with server(free_port(), tmp_path) as address:
+        page.goto(f"{address}/inspect?view=Report")
+        table = page.get_by_test_id("stForm").get_by_test_id("stDataFrame")
+        expect(table).to_be_visible()
+        idle(page)
+        table.click(position={"x": 160, "y": 88}, delay=80)
+        expect(table.get_by_role("gridcell", selected=True, include_hidden=True)).to_have_count(1)
+        page.keyboard.press("Enter")
+        page.get_by_role("option", name="fir").click()
+        expect(table.get_by_role("gridcell", name="fir", include_hidden=True)).to_have_count(1)
+        page.wait_for_timeout(1500)  # the table passes an edit on to its form after a pause
+        page.get_by_role("button", name="Save my labels").click()
+        expect(page.get_by_text("On your 1 label").first).to_be_visible()
+    assert run.spot_labels == {1: "fir"} and "On your 1 label" in (run.path / "report.html").read_text("utf-8")

@@ -67,6 +67,7 @@ def test_tasks_says_what_is_present_and_how_to_get_the_rest(command):
         (["figures", "3", "--set", "seed=1"], "not a setting here"),
         (["figures", "12"], "Unknown figure"),
         (["sweep", "moons", "--seeds", "a"], "seed='a'"),
+        (["sweep", "moons", "--set", "seeds=0,1"], "Unknown setting"),
     ],
 )
 def test_a_mistake_gets_one_line_and_status_2(words, message, command):
@@ -87,8 +88,13 @@ def test_from_two_tables_to_predictions_and_a_report(command, tmp_path):
     assert table["input"][1] == "0001" and (table["prediction"] == sensor_table()["label"]).mean() > 0.9
     assert "never changed" in command("predict", "run", "new.csv", "--out", "new.csv", status=2)
     assert "never changed" in command("report", "run", "--out", "old.csv", status=2)
+    for words in (["predict", "run", "new.csv"], ["export", "run"], ["table", 1]):
+        assert "never changed" in command(*words, "--out", "run/after.safetensors", status=2)
+        assert "never changed" in command(*words, "--out", "old.csv", status=2)
+    for words in (["predict", "run", "new.csv"], ["report", "run"], ["table", 1, "--format", "latex"]):
+        assert command(*words, "--out", words[0]) == command(*words, "--out", words[0])  # its own kind is replaced
     assert "is a folder" in command("export", "run", "--out", ".", status=2)
-    assert "Wrote model.onnx" in command("export", "run")
+    assert "Wrote model.onnx" in command("export", "run") and command("export", "run")
 
 
 def test_sweep_and_table(command):

@@ -95,11 +95,11 @@ def test_every_view_of_a_run(name, request, tmp_path):
     for view in views_of(run):
         app = settled(visit("inspect", run=run_id(run), view=view))
         assert app.subheader and (view == "Details" or app.get("plotly_chart")), view
-    app = settled(visit("inspect", run=run_id(run), view="Report"))
-    app.selectbox(key=f"spot-{run_id(run)}-2").set_value(run.classes[1])
-    assert "On your 1 labels" in press(app, "Save my labels").success[0].value and run.spot_labels == {
-        2: run.classes[1]
-    }
+    if name != "moons_run":  # rows are labelled in a table, which only the browser test can edit
+        app = settled(visit("inspect", run=run_id(run), view="Report"))
+        app.selectbox(key=f"spot-{run_id(run)}-2").set_value(run.classes[1])
+        assert any("On your 1 label" in text.value for text in press(app, "Save my labels").markdown)
+        assert run.spot_labels == {2: run.classes[1]}
 
 
 def test_a_view_whose_data_is_gone_says_so(shapes, tmp_path):
@@ -118,7 +118,8 @@ def test_own_data_previews_before_it_trains(shapes, monkeypatch):
     assert "does not exist" in press(app, "Preview").error[0].value
     app.text_input(key="target").set_value(str(shapes["target"]))
     assert any("64 small images" in text.value for text in press(app, "Preview").markdown) and not lab.list_runs()
-    press(app, "Adapt and predict")
+    assert "Adapt and predict" not in [button.label for button in app.toggle[0].set_value(True).run().button]
+    press(press(app.toggle[0].set_value(False).run(), "Preview"), "Adapt and predict")
     assert lab.list_runs()[0].config.method == "muda-plus" and "run" in app.query_params
 
 

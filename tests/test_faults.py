@@ -237,3 +237,36 @@ def test_a_bad_request_names_the_fault_and_leaves_no_folder(request_, message):
     with pytest.raises((ConfigError, DataError), match=message):
         lab.train(**request_)
     assert not lab.list_runs()
+
+
+@pytest.mark.parametrize("name", ["metrics.jsonl", "before.safetensors"])
+def test_resuming_names_a_file_that_has_lost_its_contents(name, tmp_path, monkeypatch):
+    run = interrupted(tmp_path / "run", monkeypatch)[0]
+    content = (run.path / name).read_bytes()
+    (run.path / name).write_bytes(b"")
+    with pytest.raises(RunError, match=f"{name} is missing or damaged"):
+        lab.resume(run, progress=False)
+    (run.path / name).write_bytes(content)
+    assert same_weights(lab.resume(run, progress=False), moons(pretrain_steps=10, adapt_steps=20))
+
+
+@pytest.mark.parametrize(("name", "message"), [("setup.json", "missing or damaged"), ("summary.json", "not finished")])
+def test_a_finished_run_that_lost_a_file_says_so(name, message):
+    ((path := moons(**BRIEF).path) / name).unlink()
+    with pytest.raises(RunError, match=message):
+        lab.report(lab.load_run(path))
+
+
+def test_a_sweep_repeats_a_run_whose_weights_are_damaged():
+    (run,) = lab.sweep("moons", progress=False, **BRIEF).runs
+    cut_short(run.weights("after"))
+    assert lab.sweep("moons", progress=False, **BRIEF).reused == 0
+
+
+def test_a_run_from_a_machine_with_another_device_goes_on_here(tmp_path, monkeypatch):
+    run = interrupted(tmp_path / "there", monkeypatch)[0]
+    for name in ("run.json", "setup.json"):
+        (run.path / name).write_text((run.path / name).read_text().replace('"device": "cpu"', '"device": "xpu:7"'))
+    with pytest.warns(DataWarning, match="began on xpu:7"):
+        moved = lab.resume(run.path.rename(tmp_path / "here"), progress=False)
+    assert moved.summary and [each.path for each in lab.list_runs()] == [moved.path]

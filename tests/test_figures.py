@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from helpers import BRIEF, write_shapes
 
 import lab
 from lab import figures
-from lab.analysis import curves, diagnostics, tables, trust, universal
+from lab.analysis import curves, diagnostics, spot, tables, trust, universal
 from lab.analysis.boundaries import Play, boundaries
 from lab.analysis.embeddings import embedding, project
 from lab.analysis.outputs import outputs, sample_table
@@ -59,7 +60,7 @@ def test_the_supremum_verdict_follows_the_numbers(moons_run):
     table = curves.disagreement_curve(moons_run)
     assert table["step"].tolist()[0] == 100 and (table["supremum"] >= table["expectation"]).all()
     assert "stayed inside" in curves.disagreement_verdict(table.assign(inside=True))
-    assert "above it at 1 of 7" in curves.disagreement_verdict(table.assign(inside=table.index > 0))
+    assert "above the 95% band at 1 of 7" in curves.disagreement_verdict(table.assign(inside=table.index > 0))
 
 
 @pytest.mark.parametrize("method", ["pca", "tsne", "umap"])
@@ -163,9 +164,22 @@ def test_a_spot_check_is_kept_and_gives_an_interval(image_run, tmp_path):
     samples = sample_table(run).head(30)
     wrong = next(name for name in run.classes if name != samples["prediction_after"][0])
     run.label(samples["prediction_after"].to_dict() | {0: wrong})
-    after = trust.spot_check(lab.load_run(run.path)).iloc[-1]
+    after = spot.spot_check(lab.load_run(run.path)).iloc[-1]
     assert after[["accuracy", "low", "high"]].tolist() == pytest.approx([29 / 30, 0.8333, 0.9941], abs=1e-4)
     assert "On your 30 labels" in lab.report(run).findings["Spot check"]
+
+
+def test_a_clear_spot_check_decides_the_verdict_and_its_samples_are_not_shown_as_changes():
+    class Contrary(lab.Method):
+        name = "contrary"
+
+        def losses(self, batch):
+            return {"loss": self.classification(replace(batch, labels=1 - batch.labels))}
+
+    run = lab.train("moons", method=Contrary, progress=False)
+    run.label(sample_table(run)["label"][spot.spot_rows(run)].to_dict())
+    assert lab.report(run).helped is False and lab.report(run).verdict.startswith("No.")
+    assert lab.analysis.diagnostics.reported_changes(run).index.min() == len(spot.spot_rows(run))
 
 
 def test_names_stay_text_and_unlabelled_targets_are_explained(tmp_path):

@@ -116,3 +116,21 @@ def test_a_sweep_on_dask_survives_a_killed_worker(tmp_path):
         outcome = sweep.result(timeout=120)
     assert not outcome.failures and len(outcome.runs) == len(lab.list_runs()) == 2
     assert all(same_weights(run, lab.train("moons", seed=run.config.seed, **settings)) for run in outcome.runs)
+
+
+def test_a_change_in_a_helper_or_a_constant_of_a_method_is_noticed():
+    source = """
+import lab, torch
+def scale():
+    return 2
+class Mine(lab.Method):
+    name, sharpness = "mine", 3
+    @torch.no_grad()
+    def guess(self, x):
+        return x.argmax() * scale()
+"""
+    digests = set()
+    for old, new in (("", ""), ("", ""), ("argmax", "argmin"), ("return 2", "return 4"), (", 3", ", 5")):
+        exec(source.replace(old, new), names := {"__name__": "script"})
+        digests.add(resolve("moons", method=names["Mine"]).code)
+    assert len(digests) == 4

@@ -227,3 +227,25 @@ def test_export_gives_the_runs_answers_in_onnxruntime(name, request, shapes, tmp
     (scores, indices), table = session.run(None, {"inputs": pixels}), run.predict(files)
     assert [json.loads(metadata["classes"])[index] for index in indices] == table["prediction"].tolist()
     np.testing.assert_allclose(scores.max(axis=1), table["confidence"], atol=1e-4)
+
+
+def test_folders_of_splits_are_not_classes(tmp_path):
+    for split in ("seg_training", "seg_test"):
+        write_shapes(tmp_path / "all" / split, count=2)
+    with pytest.raises(DataError, match="holds splits, not classes"):
+        lab.train(source=tmp_path / "all", target=tmp_path / "all")
+
+
+def test_a_folder_named_like_a_built_in_domain_is_not_passed_over(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_shapes(tmp_path / "usps", count=2).parent)
+    with pytest.raises(DataError, match=r"Write \./usps"):
+        lab.train(source="usps", target="usps")
+    assert lab.train(source="./usps", target="./usps", progress=False, **BRIEF).classes[0] == "bar"
+
+
+def test_a_listed_image_that_does_not_decode_keeps_its_row(image_run, tmp_path):
+    write_shapes(tmp_path / "new", count=1)
+    (tmp_path / "new" / "box" / "000.png").write_text("broken")
+    (tmp_path / "list.txt").write_text("new/bar/000.png\nnew/box/000.png\n")
+    with pytest.warns(lab.errors.DataWarning, match="new/box/000.png"):
+        assert image_run.predict(tmp_path / "list.txt")["prediction"].isna().tolist() == [False, True]

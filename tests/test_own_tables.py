@@ -9,7 +9,7 @@ import lab
 from lab.data import sheets
 from lab.data.loading import load_problem
 from lab.data.tables import decode
-from lab.errors import ConfigError, DataError
+from lab.errors import ConfigError, DataError, DataWarning
 from lab.store.files import csv_text
 from lab.training.resolve import resolve
 
@@ -64,15 +64,15 @@ def test_an_id_never_becomes_a_feature(name):
     ids = [f"T-{number}" for number in range(90)] if name == "code" else np.arange(90) + 500
     ids = np.random.default_rng(0).permutation(90_000)[:90] if name.startswith(("TREE", "ID")) else ids
     source = TABLE.drop(columns="id").assign(**{name: ids})
-    assert [column.name for column in problem_of(source).columns] == ["mass", "site", "width"]
+    assert [column.name for column in problem_of(source).table.columns] == ["mass", "site", "width"]
 
 
 def test_numbers_gaps_and_categories_are_encoded_from_the_source():
-    problem = problem_of(TABLE, sensor_table(True).assign(site="west"))
+    problem = problem_of(TABLE, sensor_table(True).assign(site=["east", *["west"] * 89]))
     source, target = problem.source.train.x, problem.target.train.x
-    assert source.shape == (90, 6) and source[:, 2].sum() == 9 and not target[:, 3:].any()
+    assert source.shape == (90, 6) and source[:, 2].sum() == 9 and not target[1:, 3:].any()
     assert source[:, 1].mean() == pytest.approx(0, abs=1e-5) and target[:, 1].mean() > 0.2
-    cells = decode(source, problem.columns)
+    cells = decode(source, problem.table.columns)
     assert cells["width"].astype(float).tolist() == TABLE["width"].tolist() and cells["mass"][0] == ""
 
 
@@ -182,3 +182,65 @@ def test_points_in_any_units_train_and_other_units_are_refused_later():
     )
     with pytest.raises(DataError, match="different units"):
         run.predict(x * 255)
+
+
+def features_of(problem):
+    return [column.name for column in problem.table.columns]
+
+
+def test_a_second_copy_of_the_labels_is_never_a_feature():
+    codes = {"oak": 1, "elm": 2, "fir": 3}
+    source, target = (t.assign(kind=t["label"], label_code=t["label"].map(codes)) for t in (TABLE, sensor_table(True)))
+    assert features_of(problem_of(source, target)) == ["mass", "site", "width"]
+    source, target = (t.drop(columns="label").assign(tree=t["label"]) for t in (TABLE, sensor_table(True)))
+    assert features_of(problem_of((source, source["tree"]), (target, target["tree"]))) == ["mass", "site", "width"]
+    source, target = (t.assign(bark=t["label"].map(codes)) for t in (TABLE, sensor_table(True)))
+    honest = problem_of(source, target)
+    assert "bark" in features_of(honest) and "give the label away" in " ".join(honest.notes)
+
+
+def test_a_feature_called_class_is_not_guessed_to_be_the_label():
+    table = TABLE.rename(columns={"site": "class", "label": "species"})
+    with pytest.raises(DataError, match="Which column holds the labels"):
+        problem_of(table, table.drop(columns="species"))
+
+
+@pytest.mark.parametrize("factor", [1000, 0.001])
+def test_one_column_in_other_units_is_refused(factor):
+    source = TABLE.assign(height=TABLE["width"] + 1, girth=TABLE["width"] + 2)
+    with pytest.raises(DataError, match="'mass'.*different units"):
+        problem_of(source, source.assign(mass=source["mass"] * factor))
+
+
+def test_a_column_of_which_the_target_says_nothing_is_not_learned_from():
+    target = sensor_table(True).assign(mass=np.nan, site="new plant")
+    problem = problem_of(TABLE, target)
+    assert features_of(problem) == ["width"] and "mass, site" in " ".join(problem.notes)
+    run = lab.train(source=TABLE, target=TABLE, progress=False, **BRIEF)
+    with pytest.warns(DataWarning, match="empty or all new: site, mass"):
+        run.predict(target)
+
+
+@pytest.mark.parametrize("names", [{"serial_no": range(7000, 7090)}, {"customer": [f"c{n}" for n in range(90)]}])
+def test_predictions_carry_an_id_that_was_found_by_its_values(names):
+    table = TABLE.drop(columns="id").assign(store_id=1, **names)
+    run = lab.train(source=table, target=table, progress=False, **BRIEF)
+    (values,) = names.values()
+    assert run.predict(table.iloc[[50, 7]])["input"].tolist() == [str(values[50]), str(values[7])]
+
+
+def test_missing_labels_are_no_class(tmp_path):
+    gappy = TABLE.assign(label=TABLE["label"].mask(TABLE.index < 5))
+    assert problem_of(saved(tmp_path, gappy.to_csv(index=False, na_rep="NA"))).source.classes == ("elm", "fir", "oak")
+    regions = TABLE.replace({"label": {"oak": "NA", "elm": "EU", "fir": "AS"}})
+    assert problem_of(saved(tmp_path, regions.to_csv(index=False)), regions).source.classes == ("AS", "EU", "NA")
+    with pytest.raises(DataError, match="5 of the source's labels are missing"):
+        problem_of((np.ones((90, 3)), gappy["label"]), np.ones((90, 3)))
+
+
+def test_percentages_are_numbers_and_a_column_of_mostly_remarks_is_refused(tmp_path):
+    shares = TABLE.assign(width=TABLE["width"] / 100)
+    written = saved(tmp_path, TABLE.assign(width=TABLE["width"].map("{}%".format)).to_csv(index=False))
+    np.testing.assert_allclose(problem_of(written, shares).source.train.x, problem_of(shares, shares).source.train.x)
+    with pytest.raises(DataError, match="but also '<LOD'"):
+        problem_of(TABLE.assign(width=TABLE["width"].astype(str).mask(TABLE.index % 3 > 0, "<LOD")))

@@ -53,6 +53,7 @@ class Analysis:
         """The result, computed now if need be. If another process is at it already, this waits for that one."""
         if (found := self.cached(run, *arguments)) is not None:
             return found
+        run.require()
         path = self.path(run, *arguments)
         with ExitStack() as held:
             with suppress(OSError):  # the folder may be read-only

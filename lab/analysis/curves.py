@@ -46,11 +46,15 @@ def disagreement_curve(run: Run) -> pd.DataFrame:
 
 
 def disagreement_verdict(table: pd.DataFrame) -> str:
-    """Whether the supremum stayed inside the band, as the paper says it does."""
+    """How the two moved, and whether the supremum stayed inside the band, as the paper says it does."""
     inside, total = int(table["inside"].sum()), len(table)
+    mean, top = (
+        f"from {table[name].iloc[0]:.1%} to {table[name].iloc[-1]:.1%}" for name in ("expectation", "supremum")
+    )
+    course = f"While adapting, the expectation went {mean} and the supremum {top}."
     if inside == total:
-        return f"The supremum stayed inside the 95% band at all {total} evaluations."
-    return f"The supremum did not stay inside the 95% band: it was above it at {total - inside} of {total} evaluations."
+        return f"{course} The supremum stayed inside the 95% band at all {total} evaluations."
+    return f"{course} The supremum was above the 95% band at {total - inside} of {total} evaluations."
 
 
 def by_passes(runs: Sequence[Run]) -> pd.DataFrame:

@@ -6,13 +6,13 @@ import pandas as pd
 from lab.analysis.cache import analysis
 from lab.analysis.embeddings import embedding
 from lab.analysis.outputs import STAGES, class_names, has_images, has_labels, outputs, pictures, raw_rows, sample_table
+from lab.analysis.spot import spot_rows
 from lab.errors import DataError
 from lab.metrics import class_accuracies
 from lab.store.files import Arrays
 from lab.training.run import Run
 
 BINS = 10
-SPOT_CHECK = 36
 REPORTED = 24  # changed predictions that a report shows
 
 
@@ -81,9 +81,9 @@ def changes(run: Run) -> pd.DataFrame:
     return table.assign(outcome=np.select(right, ["fixed", "broke"], "changed"))
 
 
-def spot_rows(run: Run) -> list[int]:
-    """The rows of ``sample_table`` that a spot check shows. The table's order is random."""
-    return list(range(min(SPOT_CHECK, len(outputs(run)["target_labels"]))))
+def reported_changes(run: Run) -> pd.DataFrame:
+    """The changes that a report shows: without labels, and without the samples whose answers a spot check hides."""
+    return changes(run).drop(index=spot_rows(run), errors="ignore").drop(columns=["label", "outcome"])
 
 
 @analysis
@@ -94,6 +94,6 @@ def report_parts(run: Run) -> Arrays:
     write_target_predictions(run)
     embedding(run, "pca")
     if has_images(run):
-        pictures(run, "target", changes(run).index[:REPORTED].tolist())
+        pictures(run, "target", reported_changes(run).index[:REPORTED].tolist())
     (pictures if has_images(run) else raw_rows)(run, "target", spot_rows(run))
     return {}

@@ -47,7 +47,7 @@ def describe_network(config: Config) -> str:
 def _contents(domain: Domain, problem: Problem) -> str:
     what = {"photos": "photographs", "small-images": "small images"}.get(domain.kind, "rows")
     held_out = "" if domain.test is domain.train else f" and {len(domain.test):,} to test on"
-    width = "" if domain.has_images else f" of {len(problem.columns) or domain.train.x.shape[1]:,} columns"
+    width = "" if domain.has_images else f" of {len(problem.table.columns) or domain.train.x.shape[1]:,} columns"
     return f"{len(domain.train):,} {what}{width}{held_out}"
 
 
@@ -74,8 +74,8 @@ def preview(config: Config, problem: Problem | None = None) -> Preview:
     )
     labels = "unlabelled" if target.test.y is None else "with labels that serve only to score the result"
     facts = [
-        f"Source: {_contents(source, problem)}, in {len(counts)} classes ({some_of(source.classes)}).",
-        f"Target: {_contents(target, problem)}, {labels}.",
+        f"Source ({source.name}): {_contents(source, problem)}, in {len(counts)} classes ({some_of(source.classes)}).",
+        f"Target ({target.name}): {_contents(target, problem)}, {labels}.",
         f"Network: {describe_network(config)}. Method: {config.method}.",
     ]
     sides = {"source": source.train, "target": target.train} if source.has_images else {}

@@ -17,6 +17,7 @@ from lab.training.run import Run
 
 NOT_RUN = "not run"
 FORMATS = ("markdown", "csv", "latex")
+OPENINGS = ("| Method | Origin |", "Method,Origin,", r"\begin{tabular}{llllr")  # of a table in each format
 _OFFICE = {"A": "amazon", "D": "dslr", "W": "webcam"}
 _VISDA = "aeroplane bicycle bus car horse knife motorcycle person plant skateboard train truck"
 

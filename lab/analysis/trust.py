@@ -8,6 +8,7 @@ import pandas as pd
 from lab.analysis.cache import analysis, progress
 from lab.analysis.embeddings import principal_components
 from lab.analysis.outputs import STAGES, outputs, sample_table
+from lab.analysis.spot import spot_verdict
 from lab.analysis.universal import source_beliefs
 from lab.data.domain import some_of
 from lab.store.files import Arrays
@@ -83,39 +84,6 @@ def _warning_signs(run: Run, changed: float) -> list[str]:
     return signs
 
 
-def _spot_marks(run: Run) -> dict[str, pd.Series]:
-    """For each stage, whether it agrees with each spot-check label."""
-    labels = pd.Series(run.spot_labels, dtype=object)
-    return {stage: sample_table(run).loc[labels.index, f"prediction_{stage}"] == labels for stage in STAGES}
-
-
-def spot_check(run: Run) -> pd.DataFrame:
-    """Accuracy at each stage on the spot-check labels, with a 95% Wilson interval. Empty without any."""
-    from scipy.stats import binomtest
-
-    rows = []
-    for stage, right in _spot_marks(run).items() if run.spot_labels else ():
-        low, high = binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
-        rows.append({"stage": stage, "labels": len(right), "accuracy": right.mean(), "low": low, "high": high})
-    return pd.DataFrame(rows)
-
-
-def spot_verdict(run: Run) -> str:
-    """What the spot-check labels show, by a sign test on the samples that only one stage gets right."""
-    if not run.spot_labels:
-        return ""
-    from scipy.stats import binomtest
-
-    table, (before, after) = spot_check(run), _spot_marks(run).values()
-    fixed, broke = int((after & ~before).sum()), int((before & ~after).sum())
-    clear = fixed + broke > 0 and binomtest(fixed, fixed + broke).pvalue < 0.05
-    outcome = ("so it helped" if fixed > broke else "so it did harm") if clear else "which could be chance"
-    scores = [f"{row.accuracy:.0%} {row.stage} ({row.low:.0%} to {row.high:.0%})" for row in table.itertuples()]
-    return (
-        f"On your {len(after)} labels: {' and '.join(scores)}. Adaptation fixed {fixed} and broke {broke}, {outcome}."
-    )
-
-
 @dataclass(frozen=True)
 class Report:
     """A judgement of one run that uses no target labels, other than those of a spot check."""
@@ -124,46 +92,45 @@ class Report:
     findings: dict[str, str]
     warning_signs: list[str]
     estimates: dict[str, float]  # of target accuracy at each stage; empty for a universal run
+    helped: bool | None = None  # if a spot check has settled it
 
     def lines(self) -> list[str]:
         """For a terminal."""
         return [f"Did it help? {self.verdict}", *(f"- {name}: {text}" for name, text in self.findings.items())]
 
 
-def _verdict(estimates: dict[str, float], changed: float, signs: list[str]) -> str:
-    gain = estimates["after"] - estimates["before"] if estimates else 0.0
+def _verdict(estimates: dict[str, float], changed: float, signs: list[str], helped: bool | None) -> str:
+    before, after = (estimates.get(stage, 0.0) for stage in STAGES)
+    if helped is not None:
+        return "Yes, by your spot check." if helped else "No. By your spot check it did harm."
     if signs:
         return "Take care: there are signs that adaptation went wrong. Do a spot check before you rely on it."
     if changed < 0.02:
         return f"It made little difference: {changed:.1%} of the predictions changed."
-    if abs(gain) > GAIN_ERROR:
-        return (
-            f"{'Probably' if gain > 0 else 'Probably not'}: the estimate moved by {gain * 100:+.0f} points. A "
-            "spot check can confirm it."
-        )
-    return (
-        "This cannot be told without labels, though nothing looks wrong. A spot check of a few dozen samples will show."
-    )
+    if abs(after - before) > GAIN_ERROR:
+        likely = "Probably" if after > before else "Probably not"
+        return f"{likely}: the estimate moved from {before:.0%} to {after:.0%}. A spot check can confirm it."
+    return "This cannot be told without labels, though nothing looks wrong. A spot check of a few dozen will show."
 
 
 def report(run: Run) -> Report:
     """Judge a finished run."""
+    run.require()
     found, samples = evidence(run), sample_table(run)
     changed = float((samples["prediction_before"] != samples["prediction_after"]).mean())
     signs = _warning_signs(run, changed)
     estimates = {stage: float(np.clip(found[f"{stage}_signals"] @ WEIGHTS, 0, 1)) for stage in STAGES}
     apart = {stage: float(found[f"{stage}_told_apart"]) for stage in STAGES}
     gap = "hardly differ" if apart["before"] < 0.65 else "differ" if apart["before"] < 0.9 else "are far apart"
+    doubt = {stage: samples[f"uncertainty_{stage}"].mean() for stage in STAGES}
     findings = {
         "Estimated target accuracy": f"{estimates['before']:.0%} before and {estimates['after']:.0%} after. On "
         f"benchmarks that it was not fitted on, this estimate was off by {ERROR * 100:.0f} points on average.",
-        "Distance": f"The domains {gap}. By the main directions of the features, a linear classifier tells "
-        f"them apart {apart['before']:.0%} of the time before "
-        f"adaptation and {apart['after']:.0%} after (50% is chance).",
+        "Distance": f"In the model's features, the domains {gap}. A linear classifier tells them apart "
+        f"{apart['before']:.0%} of the time before adaptation and {apart['after']:.0%} after (50% is chance).",
         "Changed predictions": f"{changed:.1%} of {len(samples):,} target samples.",
-        "Uncertainty": f"{samples['uncertainty_before'].mean():.3f} before and "
-        f"{samples['uncertainty_after'].mean():.3f} "
-        "after. A model can grow surer and yet be wrong, so this is no evidence.",
+        "Uncertainty": f"{doubt['before']:.3f} before and {doubt['after']:.3f} after. This is no evidence either "
+        "way, since a model can be sure and yet wrong.",
         "Signs of collapse": " ".join(signs) or "None found.",
     }
     if run.config.universal:
@@ -173,6 +140,6 @@ def report(run: Run) -> Report:
     if run.summary["oracle"]:
         del findings["Estimated target accuracy"]
         return Report("This run is an oracle: it trained on the target's labels, and did not adapt.", findings, [], {})
-    if spot := spot_verdict(run):
-        findings["Spot check"] = spot
-    return Report(_verdict(estimates, changed, signs), findings, signs, estimates)
+    spot, helped = spot_verdict(run)
+    findings |= {"Spot check": spot} if spot else {}
+    return Report(_verdict(estimates, changed, signs, helped), findings, signs, estimates, helped)

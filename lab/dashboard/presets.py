@@ -25,7 +25,7 @@ PRESETS = {
         "Each step makes a little more of the arm certain, until the boundary has followed the twist.",
     ),
     "Turned too far": Preset(
-        {"rotation": 80},
+        {"rotation": 90},
         False,
         "So much of each moon starts on the wrong side that the classifiers already agree there, wrongly. "
         "Low uncertainty is not the same as being right, and without labels MUDA cannot tell the difference.",

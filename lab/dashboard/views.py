@@ -40,7 +40,7 @@ def _boundary(run: Run) -> None:
         "The dropout classifiers fan out where the source has no data. Adaptation moves the boundary off the target.",
     )
     if ready(run, boundaries):
-        chart(figures.boundaries(run), "boundaries", lambda: grid_table(boundaries(run)))
+        chart(figures.boundaries(run).update_layout(height=400), "boundaries", lambda: grid_table(boundaries(run)))
 
 
 def _selection(run: Run, codes: list[int]) -> None:
@@ -134,7 +134,8 @@ def _disagreement(run: Run) -> None:
     section(
         "Supremum against expectation",
         "The theory bounds the target error by the largest disagreement between two classifiers, but MUDA lowers the "
-        "mean. Over all pairs of 20 fixed dropout masks, the two should fall together.",
+        "mean. Over all pairs of 20 fixed dropout masks, the two should fall together. The band is the mean ± 1.96 "
+        "standard deviations. The largest of 190 pairs usually lies above it, so the trend says more.",
     )
     table = curves.disagreement_curve(run)
     st.markdown(f"**{curves.disagreement_verdict(table)}**")

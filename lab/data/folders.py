@@ -16,7 +16,7 @@ from lab.store.files import cached_arrays, key_of, stamp
 from lab.store.paths import cache_root
 
 _CLUTTER = ("__macosx", "thumbs.db", "desktop.ini")
-_SPLITS = {"train", "test", "val", "valid", "validation"}
+_SPLIT = re.compile(r"(.*[\W_])?(train(ing)?|test(ing)?|val(id|idation)?|dev|eval)([\W_].*|set|data|\d+)?", re.I)
 _LISTED = re.compile(rf"""^"?(.+?(?:{"|".join(map(re.escape, SUFFIXES))}))"?(?:[\s,;]+"?(.*?)"?)?$""", re.IGNORECASE)
 
 
@@ -62,10 +62,10 @@ def folder_domain(folder: Path, name: str) -> Domain:
         raise DataError(f"{name} holds no images. These endings are read: {' '.join(SUFFIXES)}.")
     root = os.path.commonpath([os.path.dirname(path) for path in (paths[0], paths[-1])])
     labels = _first_folders(root, paths)
-    notes = [f"Not images, and left out of {name}: {some_of(_relative(others, folder))}."] if others else []
+    notes = [f"Not images, and left out of {name}: {some_of(relative(others, folder))}."] if others else []
     if "" in labels and any(labels):
         notes.append(f"{paths[labels.index('')]} lies outside the class folders, so {name} is read as unlabelled.")
-    elif {label.lower() for label in labels} <= _SPLITS:
+    elif all(map(_SPLIT.fullmatch, set(labels))) and len({_SPLIT.sub(r"\2", name) for name in set(labels)}) > 1:
         notes.append(f"{name} holds splits, not classes, so it is read as unlabelled. For labels, give one split.")
         labels = [""]
     return replace(_checked(name, folder, paths, None if "" in labels else labels, notes), folders=True)
@@ -83,8 +83,8 @@ def is_image_list(path: Path) -> bool:
     )
 
 
-def list_domain(listing: Path) -> Domain:
-    """Read lines of ``path label``. Paths are relative to the list; a label is a name or a number."""
+def read_list(listing: Path) -> tuple[list[str], list[str]]:
+    """The paths and labels in lines of ``path label``. Paths are relative to the list; a missing label is empty."""
     try:
         lines = listing.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError:
@@ -96,13 +96,23 @@ def list_domain(listing: Path) -> Domain:
             labels.append(match[2] or "")
         elif line and paths and not line.startswith("#"):  # before the first image, it is a title or a header
             raise DataError(f"Line {number} of {listing} should hold an image's path and a label: {line[:80]}")
+    if not paths:
+        raise DataError(f"{listing} lists no images.")
+    return paths, labels
+
+
+def list_domain(listing: Path) -> Domain:
+    """Read a list of images. A label is a name or a number."""
+    paths, labels = read_list(listing)
     if "" in labels and any(labels):
         raise DataError(f"{listing} gives {paths[labels.index('')]} no label. Label every image, or none.")
     return _checked(listing.stem, listing.parent, paths, labels if any(labels) else None, [])
 
 
-def _relative(paths: Sequence[str], folder: Path) -> list[str]:
-    return [path.removeprefix(os.path.join(folder, "")) for path in paths]
+def relative(paths: Sequence[str], folder: Path) -> list[str]:
+    """What to call files below ``folder``: the same on every system."""
+    start = os.path.join(folder, "")
+    return [path.removeprefix(start).replace(os.sep, "/") for path in paths]
 
 
 def _checked(name: str, folder: Path, paths: list[str], labels: list[str] | None, notes: list[str]) -> Domain:
@@ -114,7 +124,7 @@ def _checked(name: str, folder: Path, paths: list[str], labels: list[str] | None
             return {"readable": np.concatenate(list(parts))}
 
     readable = cached_arrays(cache_root() / "checked" / f"{key_of(list(map(stamp, paths)))}.npz", check)["readable"]
-    names = as_objects(_relative(paths, folder))
+    names = as_objects(relative(paths, folder))
     if not readable.any():
         open_image(paths[0])  # raises, with the reason
     if not readable.all():

@@ -13,23 +13,23 @@ from lab.config import Preprocessing
 from lab.data.archives import unpacked
 from lab.data.arrays import as_vectors
 from lab.data.domain import Split, as_objects, some_of
-from lab.data.folders import list_files
+from lab.data.folders import list_files, read_list, relative
 from lab.data.images import SUFFIXES, as_pixels, open_image
 from lab.data.problem import check_units
-from lab.data.readers import as_array, is_table, read_domain
+from lab.data.readers import TEXT, as_array, is_table, read_domain
 from lab.errors import DataError, DataWarning
 
 CHUNK = 2048
 
 
-def read_inputs(inputs: Any, form: Preprocessing, id_column: str | None = None) -> Iterator[Split]:
+def read_inputs(inputs: Any, form: Preprocessing) -> Iterator[Split]:
     """Chunks of ``inputs``, each input named by its path, its id or its position."""
     if isinstance(inputs, str | Path) and not (inputs := Path(inputs).expanduser()).exists():
         raise DataError(f"{inputs} does not exist. Check the path.")
     count = 0
     splits: Iterable[Split] = [inputs]
     if not isinstance(inputs, Split):
-        splits = _tables(inputs, form, id_column) if form.columns else [_whole(inputs, form)]
+        splits = _tables(inputs, form) if form.columns else [_whole(inputs, form)]
     for split in splits:
         if split.names is None:
             split = replace(split, names=np.arange(count, count + len(split)))
@@ -40,23 +40,24 @@ def read_inputs(inputs: Any, form: Preprocessing, id_column: str | None = None) 
         raise DataError("There are no inputs to predict on.")
 
 
-def _tables(inputs: Any, form: Preprocessing, given_id: str | None) -> Iterator[Split]:
+def _tables(inputs: Any, form: Preprocessing) -> Iterator[Split]:
+    from lab.data.roles import as_written, row_names
     from lab.data.sheets import as_text, read_chunks, tidy
-    from lab.data.tables import as_written, check_table_units, encode, id_column
+    from lab.data.tables import encode, silent_columns
 
     if isinstance(inputs, Path) and is_table(inputs):
-        frames, name = (
-            read_chunks(inputs, as_written(given_id, *(c.name for c in form.columns if c.levels))),
-            str(inputs),
-        )
+        text = as_written(*form.ids, *(column.name for column in form.columns if column.levels))
+        frames, name = read_chunks(inputs, text), str(inputs)
     elif hasattr(inputs, "columns"):
         frames, name = iter([tidy(inputs, "The data frame")]), "the data frame"
     else:
         raise DataError("This run was trained on a table. Give a table file or a data frame with the same columns.")
     for number, frame in enumerate(frames):
         if not number:
-            check_table_units(frame, form.columns, name)
-        ids = id_column(frame, given_id)
+            ids = row_names(frame, form.ids)
+            if silent := silent_columns(frame, form.columns, name):
+                note = f"The model relies on these, but in {name} they are empty or all new: {some_of(silent)}."
+                warnings.warn(note, DataWarning, stacklevel=2)
         yield Split(encode(frame, form.columns, name), None, as_text(frame[ids]).to_numpy(object) if ids else None)
 
 
@@ -79,12 +80,11 @@ def _from_path(path: Path) -> Split:
         images, others = list_files(folder)
         if others:
             warnings.warn(f"Not images, and left out: {some_of(others)}.", DataWarning, stacklevel=2)
-        start = len(str(folder / "_")) - 1
-        return Split(as_objects(images), None, as_objects([image[start:].replace("\\", "/") for image in images]))
-    domain = read_domain(path)
-    for note in domain.notes:
-        warnings.warn(note, DataWarning, stacklevel=2)
-    return domain.test
+        return Split(as_objects(images), None, as_objects(relative(images, folder)))
+    if path.suffix.lower() in TEXT and not is_table(path):
+        images = read_list(path)[0]
+        return Split(as_objects(images), None, as_objects(relative(images, path.parent)))
+    return read_domain(path).test
 
 
 def _from_memory(inputs: Any, form: Preprocessing) -> Split:

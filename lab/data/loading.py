@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from lab.config import Column, Config
+from lab.config import Config, Preprocessing
 from lab.data import downloads
 from lab.data.catalogue import DOMAINS, Generated
 from lab.data.domain import Domain, Kind
+from lab.data.folders import list_files
 from lab.data.label_sets import keep_classes, split_classes
 from lab.data.problem import Problem, check_units
 from lab.data.readers import is_table, read_domain, saved
 from lab.data.tasks import TASKS
 from lab.errors import DataError, LabError, unknown
+from lab.store.paths import data_roots
 
 
 def locate(domain: Any, role: str = "data") -> str:
@@ -22,6 +24,11 @@ def locate(domain: Any, role: str = "data") -> str:
     if not isinstance(domain, str | Path):
         return str(saved(domain, role))
     if domain in DOMAINS:
+        if Path.cwd() not in data_roots() and list_files(Path(domain))[0]:
+            raise DataError(
+                f"'{domain}' is both a built-in domain and a folder of images here. Write ./{domain} for the folder; "
+                "for the built-in one, work from another folder."
+            )
         return str(domain)
     path = Path(domain).expanduser()
     if str(domain) and path.exists():
@@ -73,18 +80,18 @@ def load_problem(config: Config) -> Problem:
         return replace(domain, train=domain.train.draw(train), test=domain.test.draw(test or len(domain.test)))
 
     names = [*config.source, config.target]
-    columns: tuple[Column, ...] = ()
+    table = Preprocessing()
     if all(is_table(Path(name)) for name in names):
         from lab.data.tables import table_domains
 
-        (*sources, target), columns = table_domains([Path(name) for name in names], config)
+        (*sources, target), table = table_domains([Path(name) for name in names], config)
     else:
         *sources, target = map(load, names)
     if config.labels:
         whole = Problem.of(sources, target)
         in_source, in_target = split_classes(whole.source.classes, config.labels)
         sources, target = [keep_classes(whole.source, in_source)], keep_classes(whole.target, in_target)
-    problem = replace(Problem.of(sources, target, config.universal), columns=columns)
-    if not columns and not target.has_images:
+    problem = replace(Problem.of(sources, target, config.universal), table=table)
+    if not table.columns and not target.has_images:
         check_units(np.sqrt(np.mean(problem.source.train.x.astype(np.float64) ** 2, axis=0)), problem.target.train.x)
     return problem

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lab.config import Column
+from lab.config import Preprocessing
 from lab.data.domain import UNKNOWN, Domain, Split, as_objects, sorted_names
 from lab.errors import DataError
 
@@ -20,7 +20,7 @@ class Problem:
     source: Domain
     target: Domain
     private: tuple[str, ...] = ()  # the target's classes that the source lacks
-    columns: tuple[Column, ...] = ()  # how tables became vectors
+    table: Preprocessing = Preprocessing()  # how tables became vectors; it has no columns for other data
 
     @classmethod
     def of(cls, sources: Sequence[Domain], target: Domain, universal: bool = False) -> "Problem":
@@ -31,9 +31,10 @@ class Problem:
             if _form(domain) != _form(target):
                 raise DataError(f"{domain.name} holds {_form(domain)}, but {target.name} holds {_form(target)}.")
         for source in sources:
-            if source.train.y is None or source.test.y is None:
+            if source.train.y is None:
                 why = " ".join(source.notes)
                 raise DataError(f"The source {source.name} has no labels. Give it class folders or labels. {why}")
+        sources = [replace(source, test=source.train) if source.test.y is None else source for source in sources]
         spelling = {_key(name): name for source in reversed(sources) for name in reversed(source.classes)}
         classes = sorted_names(spelling.values())
         if len(classes) < 2:

@@ -15,13 +15,13 @@ from lab.errors import DataError
 from lab.store.files import replacing
 from lab.store.paths import home
 
-_TEXT = (".csv", ".tsv", ".txt")
+TEXT = (".csv", ".tsv", ".txt")
 
 
 def is_table(path: Path) -> bool:
     """Whether ``path`` is a table. Tables are read together, by ``tables``, since columns match by name."""
     suffix = path.suffix.lower()
-    return path.is_file() and (suffix in (".parquet", ".xlsx") or (suffix in _TEXT and not is_image_list(path)))
+    return path.is_file() and (suffix in (".parquet", ".xlsx") or (suffix in TEXT and not is_image_list(path)))
 
 
 def read_domain(path: Path) -> Domain:
@@ -35,7 +35,7 @@ def read_domain(path: Path) -> Domain:
         return array_domain(path)
     if is_table(path):
         raise DataError(f"{path} is a table, and goes only with other tables.")
-    if suffix in _TEXT:
+    if suffix in TEXT:
         return list_domain(path)
     raise DataError(f"Cannot read {path}. Give a folder or a zip of images, a list of them, an .npz file or a table.")
 
@@ -58,20 +58,30 @@ def as_array(values: Any) -> np.ndarray:
     return array.astype(str) if array.dtype == object and array.ndim == 1 else array
 
 
+def _labels(values: Any, count: int, name: str) -> np.ndarray:
+    import pandas as pd
+
+    if len(labels := as_array(values)) != count:
+        raise DataError(f"The {name} has {count} inputs and {len(labels)} labels. Give one label each.")
+    if not hasattr(values, "detach") and (gaps := pd.isna(np.asarray(values, dtype=object)).sum()):
+        raise DataError(f"{gaps} of the {name}'s labels are missing. Leave those inputs out, or give no labels.")
+    return labels
+
+
 def saved(data: Any, name: str) -> Path:
     """A file for an array, a data frame, or a pair of either with its labels."""
     x, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
-    content = io.BytesIO()
-    if y is not None and len(x) != len(y):
-        raise DataError(f"The {name} has {len(x)} inputs and {len(y)} labels. Give one label each.")
+    x, content = x.toarray() if hasattr(x, "toarray") else x, io.BytesIO()
+    if y is not None:
+        y = _labels(y, len(x), name)
     if hasattr(x, "columns"):
         from lab.data.sheets import tidy
 
-        frame = tidy(x, f"The {name}") if y is None else tidy(x, f"The {name}").assign(label=as_array(y))
+        frame = tidy(x, f"The {name}") if y is None else tidy(x, f"The {name}").assign(label=y)
         mixed = frame.select_dtypes(exclude=["number", "bool"]).columns
         frame.astype(dict.fromkeys(mixed, "string")).to_parquet(content)
         return keep(content.getvalue(), f"{name}.parquet")
     if (x := as_array(x)).dtype.kind not in "buif" or x.ndim < 2:
         raise DataError(f"The {name} should be a name, a path, an array of inputs or a data frame.")
-    np.savez(content, x_train=x, **({} if y is None else {"y_train": as_array(y)}))  # type: ignore[arg-type]
+    np.savez(content, x_train=x, **({} if y is None else {"y_train": y}))  # type: ignore[arg-type]
     return keep(content.getvalue(), f"{name}.npz")

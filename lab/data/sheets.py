@@ -42,7 +42,7 @@ def _header_row(rows: Sequence[Sequence[Any]]) -> int:
 
 
 def _decimal_mark(cells: list[str], separator: str, path: Path) -> str:
-    marked = [cell for cell in map(str.strip, cells) if re.search(r"\d[.,]\d", cell)]
+    marked = [cell.strip(" %\xa0") for cell in map(str.strip, cells) if re.search(r"\d[.,]\d", cell)]
     clear = [cell for cell in marked if not _AMBIGUOUS.fullmatch(cell)]
     votes = Counter({mark: sum(bool(style.fullmatch(cell)) for cell in clear) for mark, style in _STYLES.items()})
     if votes.total():
@@ -195,10 +195,11 @@ def as_numbers(column: pd.Series, mark: str) -> tuple[np.ndarray, np.ndarray]:
     numbers, other = np.full(len(distinct) + 1, np.nan), np.zeros(len(distinct) + 1, dtype=bool)  # code -1 is a gap
     for code, cell in enumerate(distinct):
         text = re.sub(r"\s", " ", unicodedata.normalize("NFKC", str(cell))).strip().replace("−", "-")
+        text, scale = (text[:-1].strip(), 0.01) if text.endswith("%") else (text, 1)  # as a workbook stores it
         if isinstance(cell, int | float | np.number):
             numbers[code] = cell
         elif re.search(r"^[-+]?[.,]?\d", text) and _STYLES[mark].fullmatch(text):
-            numbers[code] = float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", "."))
+            numbers[code] = scale * float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", "."))
         else:
             other[code] = text.casefold() not in _MISSING
     return np.where(np.isfinite(numbers), numbers, np.nan)[codes], other[codes]

@@ -1,74 +1,28 @@
-"""Tables as domains: finding the label and id columns, and turning the others into vectors by name."""
+"""Tables as domains: their columns become vectors, matched by name."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from lab.config import Column, Config
+from lab.config import Column, Config, Preprocessing
 from lab.data.domain import Domain, Split, encode_labels, some_of
-from lab.data.problem import check_units
+from lab.data.problem import SCALE_LIMIT, check_units
+from lab.data.roles import as_written, find, is_id, label_column, label_twins, labels_in, ranked_ids, row_names
 from lab.data.sheets import as_categories, as_numbers, as_text, column_key, read_table
 from lab.errors import DataError, unknown
 
 LEVEL_LIMIT = 100  # the commonest values of a categorical column each get a feature
 CLIP = 10  # standard deviations
-_LABELS = ("label", "labels", "class", "class_name", "class_label", "target")
-_IDS = ("id", "index", "idx", "uid", "uuid", "row", "file", "filename", "file_name", "path", "sample", "name")
-
-
-def _find(frame: pd.DataFrame, name: str) -> str | None:
-    return next((column for column in frame.columns if column_key(column) == column_key(name)), None)
-
-
-def _label_column(source: pd.DataFrame, target: pd.DataFrame, given: str | None) -> str:
-    if given:
-        if not (found := _find(source, given)):
-            raise unknown("label column", given, source.columns[:200])
-        return found
-    in_target = set(map(column_key, target.columns))
-    only_in_source = [name for name in source.columns if column_key(name) not in in_target and not _named_like_id(name)]
-    # A name settles it, unless the name could as well be a feature's and another column looks like the label.
-    named = [name for name in source.columns if column_key(name) in _LABELS]
-    sure = [name for name in named if column_key(name) != "target" or len(only_in_source) != 1]
-    lacking = [name for name in only_in_source if name in named or not named]
-    for candidates in (sure, lacking):
-        if len(candidates) == 1:
-            return str(candidates[0])
-    raise DataError(f"Which column holds the labels? Give --label-column, one of: {some_of(list(source.columns))}.")
-
-
-def _named_like_id(name: str) -> bool:
-    key = column_key(name)
-    return (
-        key in _IDS
-        or key.endswith("_id")
-        or key.startswith(("unnamed:", "id_"))
-        or bool(re.search(r"[a-z](Id|ID)$", name))
-    )
-
-
-def _is_id(name: str, column: pd.Series) -> bool:
-    """Whether a column names rows: by its name, or as distinct whole numbers that look like serial numbers."""
-    if _named_like_id(name):
-        return True
-    if len(column) < 20 or not pd.api.types.is_numeric_dtype(column) or column.isna().any():
-        return False
-    values = column.to_numpy(dtype=np.float64)
-    if (values != np.round(values)).any() or not column.is_unique:
-        return False
-    numbered = bool(re.search(r"(id|no|nr|num|number|code|key)\.?$", column_key(name)))
-    return bool(numbered or column.is_monotonic_increasing or np.ptp(values) < 2 * len(values))
 
 
 def _describe(name: str, column: pd.Series, mark: str) -> Column | None:
     """How to encode a column, or None if it is empty or free text."""
     values, other = as_numbers(column, mark)
     present = ~np.isnan(values)
-    if present.sum() > other.sum():
+    if present.sum() > other.sum() or len(np.unique(values[present])) > max(10, 3 * column[other].nunique()):
         mean, std = float(values[present].mean()), float(values[present].std())
         return Column(name=name, mean=mean, scale=std or 1.0, gaps=not (present | other).all())
     counts = as_categories(column)[other | present].value_counts()
@@ -105,7 +59,7 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column], name: str) -> np.ndar
     parts = [np.nan_to_num(scaled).clip(-CLIP, CLIP), np.isnan(numbers[:, [column.gaps for column in numeric]])]
     for column in columns:
         if column.levels:
-            cells = as_categories(frame[_find(frame, column.name)]).to_numpy(dtype=object)
+            cells = as_categories(frame[find(frame, column.name)]).to_numpy(dtype=object)
             parts.append(cells[:, None] == np.array(column.levels, dtype=object))
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
@@ -121,65 +75,84 @@ def decode(x: np.ndarray, columns: Sequence[Column]) -> pd.DataFrame:
     return pd.DataFrame(cells)
 
 
-def id_column(frame: pd.DataFrame, given: str | None) -> str | None:
-    """The column that names the rows, if there is one."""
-    if given:
-        return _find(frame, given)
-    named = sorted(filter(_named_like_id, frame.columns), key=lambda name: column_key(name) != "id")
-    return next((name for name in named if frame[name].notna().any()), None)
+def silent_columns(frame: pd.DataFrame, columns: Sequence[Column], name: str) -> list[str]:
+    """The columns of which ``frame`` says nothing: empty, or with none of the source's categories.
 
-
-def as_written(*names: str | None) -> Callable[[str], bool]:
-    """Which columns to read as text, so that 007 keeps its zeros: ids, labels, and those in ``names``."""
-    keys = {*_LABELS, *(column_key(name) for name in names if name)}
-    return lambda name: column_key(name) in keys or _named_like_id(name)
-
-
-def check_table_units(frame: pd.DataFrame, columns: Sequence[Column], name: str) -> None:
-    """Refuse a table whose numbers are in other units than the source's."""
+    Numbers in other units than the source's are refused. A handful of rows shows neither.
+    """
     numeric = [column for column in columns if not column.levels]
-    check_units(np.hypot([c.mean for c in numeric], [c.scale for c in numeric]), _numbers(frame, columns, name))
+    numbers = _numbers(frame, columns, name)[:5000]
+    usual = np.hypot([column.mean for column in numeric], [column.scale for column in numeric])
+    check_units(usual, numbers)
+    if len(frame) < 10:
+        return []
+    silent = [
+        c.name for c in columns if c.levels and not as_categories(frame[find(frame, c.name)]).isin(c.levels).any()
+    ]
+    for column, size, values in zip(numeric, usual, np.abs(numbers.T), strict=True):
+        if not len(values := values[~np.isnan(values)]):
+            silent.append(column.name)
+        elif np.median(values) > SCALE_LIMIT * size or 0 < SCALE_LIMIT * values.max() < abs(column.mean):
+            raise DataError(
+                f"The column '{column.name}' of {name} is about {np.median(values):.3g}, where the source's is about "
+                f"{column.mean:.3g}, as if in different units. Bring both to the same scale, or remove the column."
+            )
+    return silent
 
 
-def table_domains(paths: Sequence[Path], config: Config) -> tuple[list[Domain], tuple[Column, ...]]:
-    """Read the sources and, last, the target. The encoding is fitted on the sources alone."""
-    frames = [read_table(paths[0], as_written(config.id_column, config.label_column))]
-    text = as_written(config.id_column, config.label_column, *frames[0].select_dtypes(exclude="number").columns)
-    frames += [read_table(path, text) for path in paths[1:]]
-    first, label = frames[0], _label_column(frames[0], frames[-1], config.label_column)
-    if config.id_column and not any(_find(frame, config.id_column) for frame in frames):
+def _features(source: pd.DataFrame, target: pd.DataFrame, names: Sequence[str], title: str) -> dict[str, Column]:
+    """Of the source's columns ``names``, those that can serve for the target too."""
+    described = (_describe(name, source[name], source.attrs.get("decimal", ".")) for name in names)
+    # Text that the target lacks is a remark. A number that it lacks is more likely misnamed, and is refused.
+    columns = [column for column in described if column and (not column.levels or find(target, column.name))]
+    silent = silent_columns(target, columns, title)
+    return {c.name: c for c in sorted(columns, key=lambda column: column_key(column.name)) if c.name not in silent}
+
+
+def table_domains(paths: Sequence[Path], config: Config) -> tuple[list[Domain], Preprocessing]:
+    """Read the sources and, last, the target. The encoding is fitted on the first source."""
+    first = read_table(paths[0], as_written(config.id_column, config.label_column))
+    filled = [name for name in first.columns if first[name].notna().any()]
+    given_id = config.id_column and find(first, config.id_column)
+    ids = [name for name in filled if name == given_id or is_id(name, first[name])]
+    text = as_written(config.id_column, config.label_column, *ids, *first.select_dtypes(exclude="number").columns)
+    frames = [first, *(read_table(path, text) for path in paths[1:])]
+    if config.id_column and not any(find(frame, config.id_column) for frame in frames):
         raise unknown("id column", config.id_column, first.columns[:200])
-    given_id = config.id_column and _find(first, config.id_column)
-    rest = [name for name in first.columns if name != label and first[name].notna().any()]
-    ids = [name for name in rest if name == given_id or _is_id(name, first[name])]
-    described = {
-        name: _describe(name, first[name], first.attrs.get("decimal", ".")) for name in rest if name not in ids
-    }
-    # Text that the target lacks is a remark. A number that it lacks is more likely misnamed, and is refused below.
-    described |= {name: None for name, c in described.items() if c and c.levels and not _find(frames[-1], name)}
-    columns = tuple(sorted(filter(None, described.values()), key=lambda column: column_key(column.name)))
-    if not columns:
-        raise DataError(f"{paths[0]} has no column to learn from, apart from its label and ids.")
-    check_table_units(frames[-1], columns, str(paths[-1]))
 
+    label = label_column(first, frames[-1], config.label_column)
+    ids, twins = [name for name in ids if name != label], label_twins(first, label)
+    copies = [name for name, sure in twins.items() if sure and name not in ids]
+    rest = [name for name in filled if name not in {label, *ids, *copies}]
+    features = _features(first, frames[-1], rest, str(paths[-1]))
+    if not features:
+        raise DataError(f"Apart from labels and ids, {paths[0]} and {paths[-1]} share no column to learn from.")
+    remarks = {
+        "Taken for ids, and not used as features": ids,
+        "The labels again, and not used as features": copies,
+        "Free text, or absent, empty or all new in the target, and not used as features": [
+            name for name in rest if name not in features
+        ],
+        "Used as features, but they give the label away, so remove any that is made from it": [
+            name for name in twins if name in features
+        ],
+    }
     notes = [f"Labels are read from the column '{label}'."]
-    notes += [f"Taken for ids, and not used as features: {some_of(ids)}."] if ids else []
-    if unused := [name for name, column in described.items() if not column]:
-        notes.append(f"Free text or absent from the target, and not used as features: {some_of(unused)}.")
+    notes += [f"{remark}: {some_of(names)}." for remark, names in remarks.items() if names]
+    best = (config.id_column,) if config.id_column else tuple(ranked_ids(first, ids))
+    form = Preprocessing(columns=tuple(features.values()), ids=best)
     domains = [
-        _domain(path, frame, columns, label, config.id_column, is_source=path is not paths[-1])
+        _domain(path, frame, form, label, is_source=path is not paths[-1])
         for path, frame in zip(paths, frames, strict=True)
     ]
-    return [replace(domains[0], notes=(*notes, *domains[0].notes)), *domains[1:]], columns
+    return [replace(domains[0], notes=(*notes, *domains[0].notes)), *domains[1:]], form
 
 
-def _domain(
-    path: Path, frame: pd.DataFrame, columns: Sequence[Column], label: str, given_id: str | None, is_source: bool
-) -> Domain:
-    x, name, found = encode(frame, columns, str(path)), id_column(frame, given_id), _find(frame, label)
+def _domain(path: Path, frame: pd.DataFrame, form: Preprocessing, label: str, is_source: bool) -> Domain:
+    x, name, found = encode(frame, form.columns, str(path)), row_names(frame, form.ids), find(frame, label)
     split = Split(x, None, as_text(frame[name]).to_numpy(dtype=object) if name else None)
-    labels = as_text(frame[found]).to_numpy(dtype=str) if found else np.full(len(x), "")
-    known, notes = ~np.isin(labels, ("", "?")), []
+    labels = labels_in(frame[found]) if found else np.full(len(x), "")
+    known, notes = labels != "", []
     classes: tuple[str, ...] = ()
     if known.all() or (is_source and known.any()):
         classes, y = encode_labels(labels[known])

@@ -1,6 +1,7 @@
 """Figures over training: learning curves (Figure 6), M (Figure 8) and disagreement (Figure 9)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from lab.figures.theme import ALERT, NEUTRAL, SERIES, SOURCE, TARGET, Figure, Pa
 from lab.training.run import Run
 
 MARKER_LIMIT = 60
-_PERCENT = {"tickformat": ".0%", "hoverformat": ".1%"}
+_PERCENT: dict[str, Any] = {"tickformat": ".1~%", "hoverformat": ".1%", "minallowed": 0, "maxallowed": 1.005}
 # For each panel: the column, its name, colour and dash.
 _LINES = (
     (0, "source_accuracy", "source accuracy", SOURCE, "solid"),
@@ -54,7 +55,8 @@ def compare_curves(runs: Sequence[Run], metric: str = "target_accuracy") -> Figu
     table, panels = curves.mean_curves(runs, metric), Panels([""], height=420)
     for number, (name, curve) in enumerate(table.groupby("condition", sort=False)):
         colour, spread = series(number)["color"], curve["std"].fillna(0)
-        panels.band(0, curve["step"], curve["mean"] - spread, curve["mean"] + spread, colour, legendgroup=str(number))
+        low, high = ((curve["mean"] + sign * spread).clip(0, 1 if metric in SCORES else None) for sign in (-1, 1))
+        panels.band(0, curve["step"], low, high, colour, legendgroup=str(number))
         line = {"color": colour, "dash": "solid" if number < len(SERIES) else "dash"}
         panels.add(
             0, x=curve["step"], y=curve["mean"], name=plain(name), mode="lines", line=line, legendgroup=str(number)

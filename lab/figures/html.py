@@ -5,7 +5,7 @@ from html import escape
 from pathlib import Path
 
 from lab.analysis import diagnostics, trust
-from lab.analysis.outputs import has_images, sample_table
+from lab.analysis.outputs import has_images
 from lab.analysis.preview import describe_network
 from lab.analysis.summary import method_label
 from lab.figures.errors import class_shares
@@ -15,6 +15,7 @@ from lab.figures.theme import Figure
 from lab.training.run import Run
 
 WIDTH = 760  # pixels; at a column's 8.5 cm the 14 px text is still about 5 pt, and at full width 9 pt
+OPENING = '<!doctype html><html lang="en"><head><meta name="generator" content="uda-lab"><meta charset="utf-8"><title>'
 _STYLE = (
     "body{font:16px/1.5 'Helvetica Neue',Arial,sans-serif;color:#222;max-width:900px;margin:2em auto;padding:0 1em}"
     "th,td{text-align:left;vertical-align:top;padding:.35em 1em .35em 0;border-bottom:1px solid #ddd}"
@@ -30,10 +31,8 @@ def _document(title: str, parts: Sequence[str | Figure]) -> str:
         else part.to_html(full_html=False, include_plotlyjs=part is first, auto_play=False)
         for part in parts
     )
-    head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
-    return (
-        f'<!doctype html><html lang="en"><head>{head}</head><body><h1>{escape(title)}</h1>{"".join(body)}</body></html>'
-    )
+    head = f"{OPENING}{escape(title)}</title><style>{_STYLE}</style></head>"
+    return f"{head}<body><h1>{escape(title)}</h1>{''.join(body)}</body></html>"
 
 
 def figure_page(title: str, figure: Figure, paragraphs: Sequence[str]) -> str:
@@ -59,8 +58,8 @@ def write_images(figures: dict[Path, Figure]) -> str:
 
 
 def report_page(run: Run) -> str:
-    """The report on a run, as one HTML file. It uses no target labels."""
-    report, changed = trust.report(run), diagnostics.changes(run)
+    """The report on a run, as one HTML file. It uses no target labels, other than those of a spot check."""
+    report, changed = trust.report(run), diagnostics.reported_changes(run)
     how = f"{method_label(run)} on {describe_network(run.config)}; {run.config.recipe} recipe, seed {run.config.seed}."
     findings = "".join(
         f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>" for name, text in report.findings.items()
@@ -73,18 +72,11 @@ def report_page(run: Run) -> str:
         class_shares(run),
         "<h2>The two domains in the features</h2><p>After adaptation the target should lie among the source.</p>",
         embedding(run, "pca"),
-        f"<h2>Predictions that changed</h2><p>{len(changed):,} of the {len(sample_table(run)):,} "
-        "analysed. A random choice follows.</p>",
     ]
-    if has_images(run) and len(changed):
-        parts.append(changes(run))
-    columns = {
-        "input": "input",
-        "prediction_before": "before",
-        "prediction_after": "after",
-        "confidence_after": "confidence",
-    }
-    parts.append(
-        changed.head(100)[list(columns)].rename(columns=columns).to_html(index=False, border=0, float_format="%.2f")
-    )
+    if len(changed):
+        names = {"prediction_before": "before", "prediction_after": "after", "confidence_after": "confidence"}
+        table = changed.head(100)[["input", *names]].rename(columns=names)
+        parts.append("<h2>Predictions that changed</h2><p>A random choice of them.</p>")
+        parts += [changes(run)] if has_images(run) else []
+        parts.append(table.to_html(index=False, border=0, float_format="%.2f"))
     return _document(f"Report: {run.name}", parts)

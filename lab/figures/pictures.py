@@ -109,8 +109,8 @@ def most_uncertain(run: Run, count: int = 24) -> Figure:
 
 def changes(run: Run, outcome: str | None = None) -> Figure:
     """A random choice of the target images whose prediction changed, or of those it ``fixed`` or ``broke``."""
-    table = diagnostics.changes(run)
-    table = (table[table["outcome"] == outcome] if outcome else table).head(diagnostics.REPORTED)
+    table = diagnostics.changes(run).query("outcome == @outcome") if outcome else diagnostics.reported_changes(run)
+    table = table.head(diagnostics.REPORTED)
     captions = [f"was {row.prediction_before}\nnow {row.prediction_after}" for row in table.itertuples()]
     return gallery(pictures(run, "target", table.index.tolist())["images"], captions)
 

@@ -105,7 +105,7 @@ def boundaries(run: "Run") -> Figure:
 
     film = boundaries(run)
     scores = ["" if np.isnan(score) else f": {score:.1%}" for score in (film["before_score"], film["frames_score"][0])]
-    titles = [f"(a) Source only{scores[0]}", f"(b) Adapted{scores[1]}", "(c) 20 dropout classifiers"]
+    titles = [f"(a) Before{scores[0]}", f"(b) After{scores[1]}", "(c) Dropout classifiers, before"]
     panels = Panels(titles, height=270, gaps=(0.02, 0))
     panels.traces += _regions(panels, 0, film, film["before_scores"], film["before_margin"])
     panels.traces += _regions(panels, 1, film, film["frames_scores"][0], film["frames_margin"][0])

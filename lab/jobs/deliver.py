@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
-from lab.store.files import write_text
+from lab.store.files import check_output, write_text
 from lab.training.run import Run
 
 
 def write_report(run: Run, path: Path | None = None) -> Path:
     """Write the report as one HTML file, by default into the run's folder."""
-    from lab.figures.html import report_page
+    from lab.figures.html import OPENING, report_page
 
+    if path:
+        check_output(path, OPENING)
     write_text(path := path or run.path / "report.html", report_page(run))
     return path
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from lab.data.augment import view
 from lab.data.domain import UNKNOWN
 from lab.errors import ConfigError, RunError
-from lab.store.files import replacing
+from lab.store.files import check_output, replacing
 from lab.training.run import Run
 
 TOLERANCE = 1e-3  # on softmax scores
@@ -48,6 +48,7 @@ def export(run: Run, path: str | Path) -> float:
         import onnxscript  # noqa: F401
     except ImportError:
         raise ConfigError('Export needs ONNX. Install it with: pip install ".[onnx]"') from None
+    check_output(Path(path), *(f"\x08{version:c}\x12\x07pytorch" for version in range(32)))  # torch's ONNX, any version
     whole, form, random = _Whole(run).eval(), run.preprocessing, np.random.default_rng(0)
     example: np.ndarray
     if form.features:

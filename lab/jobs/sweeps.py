@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+
+from safetensors import SafetensorError, safe_open
 
 from lab.config import REQUEST, TUNABLE, Config
 from lab.data.catalogue import DOMAINS
@@ -14,6 +16,7 @@ from lab.jobs.runners import Job, runner_for
 from lab.methods import find_method, register
 from lab.store import index
 from lab.store.files import key_of
+from lab.store.folder import Stage
 from lab.training.resolve import resolve
 from lab.training.run import Run, list_runs
 
@@ -69,13 +72,21 @@ def _same_data(run: Run, checked: dict[str, bool]) -> bool:
     return checked[key]
 
 
+def _has_weights(run: Run) -> bool:
+    """Whether both files of weights are there, and of the size that their headers give."""
+    with suppress(SafetensorError, OSError):
+        return all(safe_open(run.weights(stage), "numpy").keys() for stage in get_args(Stage))
+    return False
+
+
 def _plan(configs: Sequence[Config], out: Path | None) -> list[Job]:
     """Give each config the run that already has it, finished if possible, or else a new path."""
     wanted, existing, checked = {key_of(config.identity()) for config in configs}, {}, dict[str, bool]()
     for run in list_runs(out):
         with suppress(LabError):
             key = key_of(run.config.identity())
-            if key in wanted and (key not in existing or run.summary) and _same_data(run, checked):
+            better = key in wanted and (_has_weights(run) if run.summary else key not in existing)
+            if better and _same_data(run, checked):
                 existing[key] = run.path
     jobs = []
     for config in configs:

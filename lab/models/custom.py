@@ -26,6 +26,8 @@ def _layers(module: nn.Module) -> list[nn.Module]:
 
 def custom_model(networks: tuple[nn.Module, nn.Module], example: Tensor, classes: int, dropout: float) -> Model:
     """A model from copies of F and C. If neither has dropout, a layer at the rate ``dropout`` goes between them."""
+    if not isinstance(networks, tuple | list) or len(networks) != 2:
+        raise ConfigError("Give networks as a pair (F, C): the feature extractor, and the classifier on top of it.")
     f, c = (_layers(copy.deepcopy(network).cpu()) for network in networks)
     if not any(isinstance(layer, Dropout | Block) for layer in (*f, *c)):
         c.insert(0, Dropout(dropout))

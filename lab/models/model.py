@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from lab.errors import ConfigError
 from lab.models.dropout import Block, Dropout, Masks, Stack
 from lab.models.rejection import Rule
 
@@ -86,6 +87,9 @@ class Model(nn.Module):
     def load_tensors(self, tensors: dict[str, Tensor]) -> None:
         """The reverse of ``tensors``."""
         own = self.state_dict()
+        shapes = {name: value.shape for name, value in tensors.items() if name.startswith(("F.", "C."))}
+        if shapes != {name: value.shape for name, value in own.items() if not self._is_running(name)}:
+            raise ConfigError("These networks are not those that the run was trained on. Give the same layers.")
         self.load_state_dict({name: value if self._is_running(name) else tensors[name] for name, value in own.items()})
         self.rule = Rule.load(tensors, next(self.parameters()).device)
         self.statistics = {

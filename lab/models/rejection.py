@@ -34,6 +34,8 @@ class Neighbours:
 
     def mean(self, values: Tensor) -> Tensor:
         """Each vector's weighted mean of (bank, C) ``values``."""
+        if values.is_mps:  # Apple's GPUs lack this operation in the older torch versions
+            return Neighbours(self.places.cpu(), self.cosines.cpu()).mean(values.cpu()).to(values.device)
         return embedding_bag(self.places, values, per_sample_weights=self.weights, mode="sum")
 
 

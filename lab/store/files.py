@@ -6,11 +6,12 @@ import os
 import re
 import time
 import uuid
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from lab.errors import DataError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -39,6 +40,19 @@ def replacing(path: Path) -> Iterator[Path]:
                 time.sleep(0.02)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def check_output(path: Path, *openings: str) -> None:
+    """Refuse a user's choice of output file unless it is new, empty, or begins as this kind of output does."""
+    if path.is_dir():
+        raise DataError(f"{path} is a folder. Give a file's name.")
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(200).decode(errors="replace")
+        if start and not start.startswith(openings):
+            raise DataError(f"{path} holds something else, and your files are never changed. Choose another name.")
+    elif path.exists():
+        raise DataError(f"{path} is not a plain file. Choose another name.")
 
 
 def write_text(path: Path, text: str) -> None:
@@ -72,7 +86,7 @@ def read_arrays(path: Path) -> Arrays | None:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             return dict(archive)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+    except Exception:  # which error it is depends on the byte that was hit
         return None
 
 

@@ -1,6 +1,7 @@
 """A run is a folder. ``docs/runs.md`` describes the format; every later release has to open it."""
 
 import json
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from lab.config import Config, Preprocessing
 from lab.errors import RunError, damaged, unknown
+from lab.process import command_line
 from lab.store import index
 from lab.store.files import write_json, write_text
 
@@ -131,16 +133,20 @@ class RunFolder:
     @property
     def setup(self) -> dict[str, Any]:
         """Class names, preprocessing, data manifest, backbone and environment. Empty until the run has started."""
-        return self._read("setup.json")
+        if not (setup := self._read("setup.json")) and self.summary:
+            raise damaged(self.path / "setup.json")
+        return setup
 
     @property
     def classes(self) -> list[str]:
         """Class names, in the order of the network's outputs."""
+        self.require(finished=False)
         return list(self.setup["classes"])
 
     @property
     def preprocessing(self) -> Preprocessing:
         """How raw inputs become the network's."""
+        self.require(finished=False)
         return Preprocessing.checked(self.setup["preprocessing"])
 
     @property
@@ -148,6 +154,11 @@ class RunFolder:
         """The result at the last step. Empty until the run has finished."""
         self._summary = self._summary or self._read("summary.json")
         return dict(self._summary)
+
+    def require(self, finished: bool = True) -> None:
+        """Raise unless the run has finished or, if that is not asked for, has at least read its data."""
+        if not self.setup or (finished and not self.summary):
+            raise RunError(f"'{self.name}' has not finished. Continue it with: {command_line('resume', self.path)}")
 
     def weights(self, stage: Stage) -> Path:
         """The file of weights and statistics from ``before`` or ``after`` adaptation."""
@@ -193,8 +204,9 @@ class RunFolder:
 
     def append(self, row: Row) -> None:
         """Add one evaluation."""
-        with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
-            file.write(json.dumps(row) + "\n")
+        with (self.path / "metrics.jsonl").open("a", encoding="utf-8", newline="\n") as file:
+            print(json.dumps(row), file=file, flush=True)
+            os.fsync(file.fileno())  # a checkpoint counts on the rows before it, even after a power cut
 
     def replace_rows(self, rows: list[Row]) -> None:
         """Replace all evaluations, as when those after the last checkpoint are about to be made again."""
@@ -241,7 +253,9 @@ class RunFolder:
             status = Status(**self._read("status.json"))
         except (RunError, TypeError):  # it holds nothing that cannot be worked out again
             status = Status()
-        return replace(status, state="finished") if (self.path / "summary.json").exists() else status
+        if (self.path / "summary.json").exists():
+            return replace(status, state="finished")
+        return replace(status, state="stopped") if status.state == "finished" else status
 
     def report(self, **changes: Any) -> Status:
         """Update the status."""

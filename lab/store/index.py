@@ -27,7 +27,7 @@ def _pointer(path: Path) -> Path:
 
 def remember(path: Path) -> None:
     """List the run at ``path`` along with those in the home folder."""
-    if path.parent.resolve() != runs_root().resolve():
+    if path.parent.resolve() != runs_root().resolve() and not _pointer(path).exists():
         with suppress(OSError):  # the run itself does not need the home folder
             write_text(_pointer(path), str(path))
 

@@ -34,6 +34,14 @@ def choose_device(name: str) -> torch.device:
     return torch.device(full)
 
 
+def nearest_device(name: str) -> torch.device:
+    """The device that ``name`` stands for or, for a run that comes from another machine, the best one here."""
+    try:
+        return choose_device(name)
+    except ConfigError:
+        return choose_device("auto")
+
+
 def choose_dtype(config: Config, device: torch.device) -> torch.dtype:
     """bfloat16 if it is asked for, or if the network has convolutions or attention and the hardware has it."""
     if config.precision != "auto":

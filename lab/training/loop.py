@@ -2,20 +2,21 @@
 
 import math
 import time
+import warnings
 from dataclasses import replace
 from typing import Any
 
 import torch
 
 from lab.data.problem import Problem
-from lab.errors import DivergedError, RunError
+from lab.errors import DataWarning, DivergedError, RunError, damaged
 from lab.methods import find_method
 from lab.methods.base import Method
 from lab.models.model import Side
 from lab.models.statistics import estimate_statistics, source_side
 from lab.store.folder import Stage
 from lab.training.checkpoint import Checkpoint, Position, read_tensors, save_checkpoint, write_tensors
-from lab.training.device import choose_device, environment, isolated, reseed
+from lab.training.device import choose_device, environment, isolated, nearest_device, reseed
 from lab.training.evaluate import evaluate
 from lab.training.phases import Phase, phases_of
 from lab.training.progress import PRETRAIN_STEP_COST, Reporter, StopRequestedError
@@ -30,7 +31,9 @@ _SCORES = (
 
 def train(run: Run, problem: Problem, reporter: Reporter, began: float) -> None:
     """Take ``run`` from wherever it stands to its end. ``began`` is when the work started, on the monotonic clock."""
-    device = choose_device(run.config.device)
+    device = (nearest_device if run.setup else choose_device)(run.config.device)
+    if run.setup and torch.device(before := run.setup["environment"]["device"]).type != device.type:
+        warnings.warn(f"This run began on {before}, and goes on on {device}.", DataWarning, stacklevel=2)
     threads = 1 if run.config.network == "mlp" else None  # that network is too small to gain from a second
     with isolated(device, run.setup.get("environment", {}).get("threads", threads)):
         _Training(run, problem, device, reporter, began).complete()
@@ -69,12 +72,14 @@ class _Training:
 
     def complete(self) -> None:
         checkpoint = Checkpoint.find(self.run.checkpoint)
-        if not self.run.weights("before").exists():
+        if not self.run.weights("before").exists() and not (checkpoint and checkpoint.position.phase == "adapt"):
             self._train(self.pretrain, checkpoint, "source", "before")
         else:  # pre-training is done: by this run, or by one that shared it
             self.model.load_tensors(read_tensors(self.run.weights("before"))[0])
             if not checkpoint or checkpoint.position.phase != "adapt":
                 rows = [row for row in self.run.rows() if row["phase"] == "pretrain"]
+                if not rows or rows[-1]["step"] != self.pretrain.end:
+                    raise damaged(self.run.path / "metrics.jsonl")
                 self._rewind(Position(step=self.pretrain.end, rows=len(rows), seconds=rows[-1]["seconds"]))
         self._train(self.adapt, checkpoint, self.kind.statistics, "after")
         self.run.finish(self._summary())
@@ -136,7 +141,9 @@ class _Training:
 
     def _rewind(self, position: Position) -> None:
         self.position = position
-        self.run.replace_rows(self.run.rows()[: position.rows])
+        if len(rows := self.run.rows()) < position.rows:
+            raise damaged(self.run.path / "metrics.jsonl")
+        self.run.replace_rows(rows[: position.rows])
 
     def _seconds(self) -> float:
         return round(self.position.seconds + time.monotonic() - self.began, 3)

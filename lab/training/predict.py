@@ -13,7 +13,7 @@ from lab.data.domain import UNKNOWN, Split
 from lab.data.images import is_readable
 from lab.data.inputs import read_inputs
 from lab.errors import DataError, DataWarning
-from lab.store.files import csv_text, replacing
+from lab.store.files import check_output, csv_text, replacing
 from lab.store.folder import Stage
 from lab.training.evaluate import infer
 
@@ -30,7 +30,7 @@ def prediction_chunks(run: "Run", inputs: Any, stage: Stage = "after") -> Iterat
         values = {"prediction": classes[outputs.predictions], "confidence": outputs.scores.max(axis=1)}
         return pd.DataFrame(values | {"uncertainty": outputs.uncertainty}, index=places)
 
-    for split in read_inputs(inputs, run.pipeline.form, run.config.id_column):
+    for split in read_inputs(inputs, run.pipeline.form):
         assert split.names is not None
         try:
             frame = rows(split, np.arange(len(split)))
@@ -52,7 +52,7 @@ def predict(run: "Run", inputs: Any, stage: Stage = "after") -> pd.DataFrame:
 
 def write_target_predictions(run: "Run") -> Path:
     """Write ``predictions.csv``, for the whole target, into the run's folder, unless it is there."""
-    if not (path := run.path / "predictions.csv").exists():
+    if not (path := run.path / "predictions.csv").exists() or not path.stat().st_size:
         target = run.problem.target
         splits = [target.test]
         if target.train is not target.test:
@@ -65,6 +65,7 @@ def write_target_predictions(run: "Run") -> Path:
 def write_predictions(chunks: Iterable[pd.DataFrame], path: Path) -> int:
     """Write ``chunks`` as one CSV file, which appears only when it is whole, and return the number of rows."""
     count = 0
+    check_output(path, "input,prediction,confidence,uncertainty\n")
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         for chunk in chunks:
             file.write(csv_text(chunk, header=not count))

@@ -40,7 +40,7 @@ def _between(low: int, steps: int, high: int) -> int:
     return max(low, min(steps, high))
 
 
-_MLP = {"network": "mlp", "dropout_c": 0.5, "batch_size": 128}
+_MLP = {"network": "mlp", "batch_size": 128}
 _VECTORS = {"lr": 1e-3, "schedule": "cosine", "evaluations": 6}
 _SMALL_ADVERSARY = Change(options={"hidden": 128})
 
@@ -105,7 +105,11 @@ _UAN = {
 }
 
 PAPER: dict[str, Recipe] = {
-    "moons": Recipe(_MLP | {"evaluations": 40}, _fixed(2000, 2000), methods={"muda": Change(options={"passes": 50})}),
+    "moons": Recipe(
+        _MLP | {"dropout_c": 0.5, "evaluations": 40},
+        _fixed(2000, 2000),
+        methods={"muda": Change(options={"passes": 50})},
+    ),
     "28px": _small("conv28", 32, "auto"),
     "32px": _small("conv32", 36, "colour"),
     "40px": _small("conv40", 44, "colour"),

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 from lab.config import REQUEST, SIDES, TUNABLE, Config
@@ -10,8 +9,8 @@ from lab.data.loading import kind_of, locate
 from lab.data.tasks import TASKS, find_task
 from lab.errors import ConfigError, DataError, unknown
 from lab.methods import find_method, register
+from lab.methods.digest import code_digest
 from lab.process import command_line
-from lab.store.files import key_of
 from lab.training.recipes import WHEN_FROZEN, WHEN_THAWED, find_recipe, recipe_kind
 
 if TYPE_CHECKING:
@@ -104,7 +103,7 @@ def resolve(
     values = defaults.settings | ({"metric": TASKS[task].metric} if task else {})
     if values.get("backbone") and settings.get("frozen", values.get("frozen", True)) != values.get("frozen", True):
         values |= WHEN_FROZEN if settings["frozen"] else WHEN_THAWED
-    values |= {"task": task, "source": sources, "target": target, "method": chosen.name, "code": _code_digest(chosen)}
+    values |= {"task": task, "source": sources, "target": target, "method": chosen.name, "code": code_digest(chosen)}
     values |= {
         "recipe": recipe,
         "seed": seed,
@@ -121,16 +120,6 @@ def resolve(
     config = config.model_copy(update={"changed": tuple(changed)})
     _check_network(config, kinds <= _IMAGES)
     return config
-
-
-def _code_digest(method: "type[Method]") -> str:
-    """Changes when a user edits their own method, so that a sweep does not take old runs for new ones."""
-    own = [cls for cls in method.__mro__ if not cls.__module__.startswith(("lab.", "torch.", "builtins"))]
-    codes = [value.__code__ for cls in own for value in vars(cls).values() if isinstance(value, FunctionType)]
-    for code in codes:  # the list grows as nested functions are found
-        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    parts = [(c.co_code.hex(), c.co_names, [k for k in c.co_consts if not isinstance(k, CodeType)]) for c in codes]
-    return key_of(parts) if parts else ""
 
 
 def as_python(request: dict[str, Any]) -> str:

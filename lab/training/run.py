@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lab.errors import DataError, LabError, RunError
-from lab.process import command_line
 from lab.store.folder import RunFolder, Stage
-from lab.store.index import run_paths
+from lab.store.index import remember, run_paths
 from lab.store.paths import runs_root
 
 if TYPE_CHECKING:
@@ -47,8 +46,7 @@ class Run(RunFolder):
         from lab.training.checkpoint import read_tensors
         from lab.training.device import isolated
 
-        if not self.summary and not self.weights(stage).exists():
-            raise RunError(f"'{self.name}' has not finished. Continue it with: {command_line('resume', self.path)}")
+        self.require(finished=not self.weights(stage).exists())
         with isolated(self.pipeline.device):
             model = self.pipeline.model(len(self.classes))
         model.load_tensors(read_tensors(self.weights(stage))[0])
@@ -56,18 +54,19 @@ class Run(RunFolder):
 
     @cached_property
     def pipeline(self) -> "Pipeline":
-        """The run's preprocessing and backbone, on the best device here."""
+        """The run's preprocessing and backbone, on its own device or else the best one here."""
         import torch
 
         from lab.models.backbones import load_backbone
-        from lab.training.device import choose_device
+        from lab.training.device import nearest_device
         from lab.training.setup import Pipeline
 
+        self.require(finished=False)
         config, setup = self.config, self.setup
         backbone = load_backbone(config, pretrained=config.frozen) if config.backbone else None
         if backbone and config.frozen and backbone.digest != setup["backbone"]["weights"]:
             raise RunError(f"The weights of {backbone.tag} are not those that '{self.name}' was trained on.")
-        device = choose_device("cpu" if config.device == "cpu" else "auto")
+        device = nearest_device(config.device)
         dtype = getattr(torch, setup["environment"]["precision"])
         return Pipeline(config, self.preprocessing, device, dtype, backbone, self.networks)
 
@@ -76,6 +75,7 @@ class Run(RunFolder):
         """The data that the run was trained on, read again."""
         from lab.training.setup import problem_for
 
+        self.require(finished=False)
         problem = problem_for(self.config, self.setup["oracle"])
         for side in ("source", "target"):
             if getattr(problem, side).manifest() != self.setup["data"][side]:
@@ -84,13 +84,14 @@ class Run(RunFolder):
 
 
 def load_run(path: str | Path, networks: "Networks | None" = None) -> Run:
-    """Open the run at ``path``, or the one of that folder name in the home folder.
+    """Open the run at ``path``, or the one of that folder name in the home folder. From then on it is listed.
 
     A run that was trained on ``networks`` of your own needs modules of the same shape in order to predict.
     """
     at_home = runs_root() / path
     run = Run(at_home if not Path(path).exists() and at_home.exists() else path)
     run.networks = networks
+    remember(run.path)
     return run
 
 
@@ -100,8 +101,8 @@ def list_runs(folder: Path | None = None) -> list[Run]:
     for path in run_paths() if folder is None else folder.glob("*/"):
         with suppress(LabError, OSError):
             run = Run(path)
-            if run.config and (not run.summary or run.setup):  # reading them raises if they are damaged
-                runs.append(run)
+            run.config, run.summary and run.setup  # noqa: B018 (reading them raises if they are damaged)
+            runs.append(run)
     return sorted(runs, key=lambda run: run.created, reverse=True)
 
 

@@ -82,12 +82,12 @@ class Pipeline:
 
 def _form_for(config: Config, problem: Problem) -> Preprocessing:
     source, target = problem.source, problem.target
-    if not (source.has_images or problem.columns or config.network == "custom" or config.source[0] in DOMAINS):
+    if not (source.has_images or problem.table.columns or config.network == "custom" or config.source[0] in DOMAINS):
         x = source.train.x
         mean, std = x.mean(axis=0, dtype=np.float64), x.std(axis=0, dtype=np.float64)
         return Preprocessing(features=len(mean), mean=tuple(mean), std=tuple(np.where(std, std, 1)), standardise=True)
     if not source.has_images:
-        return Preprocessing(features=source.train.x.shape[1], columns=problem.columns)
+        return problem.table.model_copy(update={"features": source.train.x.shape[1]})
     grey = config.colour == "grey" or (config.colour == "auto" and (source.grey or target.grey))
     size = SIDES.get(config.network) or config.image_size or min(224, *open_image(source.train.x[0]).size)
     resize = max(size, config.resize or 0)

@@ -45,6 +45,8 @@ names = {
     key: f"{run.name} · seed {run.config.seed} · {run.created.astimezone():%d %b %H:%M:%S} · {key[:4]}"
     for key, run in runs.items()
 }
+if st.query_params.get("run", next(iter(runs))) not in runs:
+    st.warning("The run in that link has been deleted or moved, so this is another one.")
 from_url("run", list(runs), next(iter(runs)))
 picker, scores = st.columns([1, 2], gap="large")
 picker.title("Inspect", anchor=False)

@@ -18,10 +18,17 @@ from lab.training.run import list_runs
 UPLOADS = ["zip", "npz", "csv", "tsv", "parquet", "xlsx"]
 
 
+def forget() -> None:
+    """Drop the preview, so that nothing can be trained but what the page shows."""
+    st.session_state.pop("previewed", None)
+
+
 def data_input(side: str, explanation: str) -> Any:
     """A path that was typed, or a file that was uploaded."""
-    path = st.text_input(f"{side.capitalize()}: a path on this machine", key=side, placeholder=explanation)
-    upload = st.file_uploader(f"Or upload the {side}", UPLOADS, key=f"{side}-upload")
+    path = st.text_input(
+        f"{side.capitalize()}: a path on this machine", key=side, placeholder=explanation, on_change=forget
+    )
+    upload = st.file_uploader(f"Or upload the {side}", UPLOADS, key=f"{side}-upload", on_change=forget)
     return upload or path.strip().strip('"')
 
 
@@ -36,25 +43,23 @@ def prepare() -> None:
         "Give labelled examples from where the model was trained, and unlabelled ones from where it must work: "
         "image folders, zips, lists, arrays or tables. Your files are only read."
     )
-    with st.form("data"):
+    with st.container(border=True):
         left, right = st.columns(2)
         with left:
             source = data_input("source", "one folder a class, or a table with a label column")
         with right:
             target = data_input("target", "a folder of images, or a table with the same columns")
-        columns = st.columns(4, vertical_alignment="bottom")
-        settings = {
-            "universal": columns[0].toggle(
-                "The target may hold new classes", help="Predictions can then be “unknown”."
-            ),
-            "backbone": columns[1].selectbox(
-                "Backbone", ["resnet18", "resnet50", "dinov2-small"], None, placeholder="automatic"
-            ),
-            "label_column": columns[2].text_input("Label column", placeholder="automatic"),
-            "id_column": columns[3].text_input("Id column", placeholder="automatic"),
-        }
-        if st.form_submit_button("Preview", icon=":material/visibility:"):
-            st.session_state.pop("previewed", None)
+        optional: dict[str, Any] = {"placeholder": "automatic", "width": 220, "on_change": forget}
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            settings = {
+                "backbone": st.selectbox("Backbone", ["resnet18", "resnet50", "dinov2-small"], None, **optional),
+                "label_column": st.text_input("Label column", **optional),
+                "id_column": st.text_input("Id column", **optional),
+                "universal": st.toggle(
+                    "The target may hold new classes", help="Predictions can then be “unknown”.", on_change=forget
+                ),
+            }
+        if st.button("Preview", icon=":material/visibility:", on_click=forget):
             if not source or not target:
                 st.info("Give both a source and a target.")
                 return
@@ -62,7 +67,7 @@ def prepare() -> None:
                 given = {key: value for key, value in settings.items() if value}
                 config = resolve(source=located(source), target=located(target), **given)  # type: ignore[arg-type]
                 st.session_state.previewed = config, preview(config)
-    if "previewed" not in st.session_state:
+    if "previewed" not in st.session_state or not source or not target:
         return
     config, found = st.session_state.previewed
     section("Preview", "Check that the classes and the samples are what you meant, and read any notes.")
@@ -75,6 +80,7 @@ def prepare() -> None:
         chart(figures.samples(found.samples), "samples", None)
     if st.button("Adapt and predict", type="primary", icon=":material/play_arrow:"):
         st.query_params["run"] = run_id(queue.submit(config))
+        forget()
         st.rerun()
 
 
@@ -87,6 +93,7 @@ else:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("Other data", icon=":material/arrow_back:", on_click=st.query_params.clear)
         inspect_link(run, "All views of this run")
+        st.caption(literal(run.name))
     if run.summary:
         report_view(run)
     else:

@@ -27,7 +27,7 @@ SLIDERS: dict[str, tuple[str, Any, Any, Any, Any]] = {
     "missing_classes": ("Missing classes", 0, 0, 2, 1),
     "passes": ("Passes M", 10, 2, 50, 1),
     "weight": ("Loss weight", 1.0, 0.0, 5.0, 0.1),
-    "dropout_c": ("Dropout in C", 0.5, 0.0, 0.8, 0.05),
+    "dropout_c": ("Dropout in C", 0.4, 0.0, 0.8, 0.05),
     "dropout_f": ("Dropout in F", 0.1, 0.0, 0.5, 0.05),
 }
 DEFAULTS: dict[str, Any] = {"shape": "moons", "method": "muda", "points": ()} | {k: v[1] for k, v in SLIDERS.items()}

@@ -70,6 +70,8 @@ def compare(runs: list[Run]) -> None:
     names = {key: name for key, name in SCORES.items() if any(key in run.summary for run in finished)}
     names = (names or {"target_accuracy": SCORES["target_accuracy"]}) | {"uncertainty": "Uncertainty on the target"}
     metric = st.selectbox("Curve", list(names), format_func=names.__getitem__, width=280)
+    if lacking := sum(metric not in run.summary for run in finished):
+        st.caption(f"{lacking} of these runs cannot have this curve, as when the target has no labels.")
     chart(figures.compare_curves(runs, metric), "curves", lambda: curves.mean_curves(runs, metric))
     if (table := commonness_table(finished))["commonness"].nunique() > 1:
         section(
@@ -85,12 +87,15 @@ if not runs:
     no_runs()
 else:
     table = filtered(listing(runs))
-    percent = st.column_config.NumberColumn(format="%.1f%%")
+    columns = st.column_config
     formats = {
-        "Before": percent,
-        "Target": percent,
-        "H-score": percent,
-        "Made": st.column_config.DatetimeColumn(format="D MMM, HH:mm"),
+        "Before": columns.NumberColumn(format="%.1f%%", width=70, help="Target accuracy before adaptation"),
+        "Target": columns.NumberColumn("After", format="%.1f%%", width=70, help="Target accuracy at the last step"),
+        "H-score": columns.NumberColumn(format="%.1f%%", width=70),
+        "Settings": columns.TextColumn(width="medium"),
+        "Recipe": columns.TextColumn(width=60),
+        "Seed": columns.NumberColumn(width=50),
+        "Made": columns.DatetimeColumn(format="D MMM, HH:mm"),
     }
     # A selection is a list of row numbers, so it must not outlive the rows that it was made on.
     key = key_of([str(runs[row].path) for row in table.index])
@@ -98,6 +103,7 @@ else:
         table,
         hide_index=True,
         column_config=formats,
+        column_order=[name for name in table if name != "Task"],  # a run is named after its task
         on_select="rerun",
         key=key,
         placeholder="",
