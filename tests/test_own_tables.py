@@ -26,6 +26,7 @@ SPELLINGS = {
     "reordered.csv": TABLE.iloc[:, ::-1].rename(columns=lambda name: f" {name.upper()} ").to_csv(index=False),
     "totalled.csv": CSV.replace("\n", "\n,(m),[kg],,\n", 1) + "Total,450.2,1e5,,\n",
     "decomposed.csv": CSV.replace("Süd", "Su\u0308d."),
+    "mistyped.csv": CSV.replace(",oak", ",OAK", 1).replace(",oak", ",oak.", 1),
     "indexed.csv": TABLE.to_csv(),
     "quoted.csv": TABLE.to_csv(index=False, decimal=","),
     "thousands.csv": TABLE.assign(mass=TABLE["mass"].map("{:,.1f}".format, na_action="ignore")).to_csv(index=False),

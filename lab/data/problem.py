@@ -86,7 +86,7 @@ def check_units(usual: np.ndarray, x: np.ndarray) -> None:
 
 def _key(name: str) -> str:
     """Letter case, padding, leading zeros and macOS's decomposed accents do not make another class."""
-    name = unicodedata.normalize("NFC", name).strip().casefold()
+    name = unicodedata.normalize("NFKC", name).strip().casefold()
     return str(int(name)) if name.isdecimal() else name
 
 

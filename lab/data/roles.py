@@ -49,19 +49,21 @@ def label_twins(frame: pd.DataFrame, label: str) -> dict[str, bool]:
     classes = labels.nunique()
     for name in known.columns[known.head(2 * classes + 100).nunique() <= 2 * classes].drop(label, errors="ignore"):
         values = as_categories(known[name])
-        if values.nunique() == classes == len(set(zip(values, labels, strict=True))) and len(known) >= 2 * classes:
+        if 1 < values.nunique() == classes == len(set(zip(values, labels, strict=True))) and len(known) >= 2 * classes:
             words = {"label", "class", "target", column_key(label)}
             twins[name] = values.equals(labels) or bool(words & set(column_key(name).split("_")))
     return twins
 
 
 def labels_in(column: pd.Series) -> np.ndarray:
-    """A column's labels as text, empty where there is none. ``NA`` is a class only among other such codes."""
+    """A column's labels, each in its commonest spelling, or empty. ``NA`` is a class only among other such codes."""
     text = as_text(column)
     gaps = text.str.casefold().isin(("", "?", "na", "n/a", "#n/a", "nan", "null"))
     if text[~gaps].str.fullmatch("[A-Z]{2}").all():
         gaps &= text != "NA"
-    return np.asarray(text.mask(gaps, ""), dtype=str)
+    spellings = text.value_counts().index.to_series()
+    commonest = spellings.groupby(as_categories(spellings).to_numpy()).transform("first")
+    return np.asarray(text.map(commonest).mask(gaps, ""), dtype=str)
 
 
 def _named_like_id(name: str) -> bool:
