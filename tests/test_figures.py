@@ -13,9 +13,10 @@ from helpers import BRIEF, write_shapes
 import lab
 from lab import figures
 from lab.analysis import curves, diagnostics, spot, tables, trust, universal
-from lab.analysis.boundaries import Play, boundaries
+from lab.analysis.boundaries import boundaries
 from lab.analysis.embeddings import embedding, project
 from lab.analysis.outputs import outputs, sample_table
+from lab.analysis.playground import Play
 from lab.analysis.summary import comparison
 from lab.dashboard.presets import PRESETS
 from lab.data.toys import Toy
@@ -99,6 +100,13 @@ def test_the_playground_trains_as_a_run_does(moons_run):
     assert Play(Toy()).film()["frames_score"][-1] == moons_run.summary["target_accuracy"]
     problem = Toy(points=((1, 1, 0), (0, 1, -1), (0, -1, -1))).problem(0)
     assert (len(problem.source.train), len(problem.target.train), len(problem.target.test)) == (508, 516, 500)
+
+
+def test_a_film_does_not_depend_on_the_one_before_it():
+    plays = [Play(Toy(rotation=45), settings=(("dropout_c", 0.2),)), Play(Toy(rotation=45)), Play(Toy(rotation=20))]
+    films = [plays[number]._train() for number in (0, 1, 2, 1)]
+    assert all(np.array_equal(films[1][name], films[3][name]) for name in films[1])
+    assert not np.array_equal(films[0]["before_scores"], films[1]["before_scores"])
 
 
 def test_seeds_are_pooled_and_settings_are_not():

@@ -1,10 +1,13 @@
 """Learning curves, and the supremum against the expectation of disagreement (Figures 6 and 9)."""
 
+import math
+import statistics
 from collections.abc import Sequence
 
 import pandas as pd
 
 from lab.analysis.summary import conditions
+from lab.store.files import key_of
 from lab.training.run import Run
 
 POINTS = 1000  # more than a screen can show
@@ -58,11 +61,15 @@ def disagreement_verdict(table: pd.DataFrame) -> str:
 
 
 def by_passes(runs: Sequence[Run]) -> pd.DataFrame:
-    """For MUDA runs that differ in M and seed: the mean and spread of accuracy, and of a step's milliseconds."""
-    rows = []
+    """For MUDA runs that differ in M and seed: the mean and spread of accuracy, and of a step's milliseconds.
+
+    A run that was made earlier may have had other hardware or more threads. Then its time is left out.
+    """
+    rows, usual = [], statistics.mode(key_of(run.setup["environment"]) for run in runs)
     for run in runs:
         start = next(row["seconds"] for row in run.rows() if row["phase"] == "adabn")
         step = 1000 * (run.summary["seconds"] - start) / max(1, run.config.adapt_steps or 0)
+        step = step if key_of(run.setup["environment"]) == usual else math.nan
         rows.append({"passes": run.config.options["passes"], "accuracy": run.summary["target_accuracy"], "ms": step})
     columns = {"accuracy": ("accuracy", "mean"), "accuracy_std": ("accuracy", "std"), "seeds": ("accuracy", "size")}
     columns |= {"milliseconds": ("ms", "mean"), "milliseconds_std": ("ms", "std")}

@@ -144,7 +144,7 @@ def _canvas(panels: Panels, film: "Arrays", added: np.ndarray, clickable: bool) 
 
 
 def playground(film: "Arrays", added: Any = (), clickable: bool = False) -> Figure:
-    """Four panels that play through adaptation in the browser, from ``lab.analysis.boundaries.Play.film``.
+    """Four panels that play through adaptation in the browser, from ``lab.analysis.playground.Play.film``.
 
     Given only a ``scene``, it shows the data alone. ``added`` holds points as (x, y, class).
     """

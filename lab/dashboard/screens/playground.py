@@ -7,7 +7,8 @@ from typing import Any
 import streamlit as st
 
 from lab import figures
-from lab.analysis.boundaries import Play, scene, score_table
+from lab.analysis.boundaries import scene, score_table
+from lab.analysis.playground import Play
 from lab.dashboard.presets import PRESETS
 from lab.dashboard.widgets import chart
 from lab.data.toys import POINT_LIMIT, SHAPES, Toy
