@@ -32,15 +32,15 @@ def muda_on(network, passes=5, dropout=0.3):
     return Muda(model, config, None), Batch(source, torch.arange(6) % 4, target)
 
 
-@pytest.mark.parametrize("network", NETWORKS)
-def test_the_stacked_loss_and_its_gradients_equal_a_plain_loop(network, monkeypatch):
-    method, batch = muda_on(network)
+@pytest.mark.parametrize(("network", "passes"), [*((network, 5) for network in NETWORKS), ("conv28", 10)])
+def test_the_stacked_loss_and_its_gradients_equal_a_plain_loop(network, passes, monkeypatch):
+    method, batch = muda_on(network, passes)
     model, masks, draw = method.model.eval(), [], Masks.draw  # normalisation is frozen
     monkeypatch.setattr(Masks, "draw", lambda *arguments: masks.append(draw(*arguments)) or masks[-1])
     stacked = method.losses(batch)["uncertainty"]
 
     outputs = []
-    for m in range(5):
+    for m in range(passes):
         x, remaining = batch.target, iter(masks)
         for layer in (*model.F, *model.C):
             if isinstance(layer, Dropout):
@@ -49,8 +49,8 @@ def test_the_stacked_loss_and_its_gradients_equal_a_plain_loop(network, monkeypa
             else:
                 x = layer(x)
         outputs.append(x.softmax(dim=1))
-    mean = sum(outputs) / 5
-    variance = sum((output - mean) ** 2 for output in outputs) / 5  # eq. 13
+    mean = sum(outputs) / passes
+    variance = sum((output - mean) ** 2 for output in outputs) / passes  # eq. 13
     plain = variance.sum(dim=1).sqrt().mean()  # eq. 15
 
     assert plain > 1e-3
@@ -67,6 +67,19 @@ def test_the_layers_before_the_first_dropout_run_once():
             layer.register_forward_hook(lambda _, inputs, output: seen.append(len(output)))
     method.model.sample(batch.target, 7)
     assert seen == [6, 42]
+
+
+@pytest.mark.parametrize("seed", [None, 3])
+@pytest.mark.parametrize(
+    "options", [{}, {"stride": 2, "padding": 1}, {"padding": "same", "dilation": 2, "bias": False}]
+)
+def test_shared_terms_equal_a_convolution_of_each_pass(options, seed, monkeypatch):
+    monkeypatch.setattr("lab.models.dropout.TERMS", 3000)  # several chunks
+    conv, x = nn.Conv2d(3, 4, 5, **options), torch.randn(5, 3, 9, 11)
+    torch.manual_seed(0)
+    shared = Masks(10, seed).convolve(0.3, x, conv)
+    torch.manual_seed(0)
+    torch.testing.assert_close(shared, conv(Masks(10, seed)(0.3, x)))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -6,6 +6,8 @@ from contextvars import ContextVar
 import torch
 from torch import Tensor, nn
 
+SHARING_PAYS = 200  # passes × kernel area, from which adding up shared terms beats convolving each pass on a CPU
+TERMS = 2**22  # of those at a time, so that they stay in the processor's cache
 _INSIDE_BLOCK: ContextVar["Masks | None"] = ContextVar("masks", default=None)
 
 
@@ -64,6 +66,23 @@ class Masks:
         mask = mask.view(*mask.shape[:2], *[1] * (x.ndim - 2), -1)
         return (units_last * mask).flatten(0, 1).movedim(-1, 1)
 
+    def convolve(self, rate: float, x: Tensor, conv: nn.Conv2d) -> Tensor:
+        """``conv(self(rate, x))`` at the first dropout layer, for the arithmetic of one pass.
+
+        A convolution is a sum over its input channels, and a mask keeps or drops whole ones. So each channel's term is
+        computed once, and each pass adds up the terms that it keeps.
+        """
+        channels, self.stacked = x.shape[1], True
+        kept = self.draw(rate, x, len(x)).expand(-1, len(x), -1).transpose(0, 1)  # (B, passes, channels)
+        filters, sums = conv.weight.transpose(0, 1).reshape(-1, 1, *conv.kernel_size), []
+        size = max(1, TERMS // (x[0].numel() * conv.out_channels))
+        for images, mask in zip(x.contiguous().split(size), kept.split(size), strict=True):
+            terms = nn.functional.conv2d(images, filters, None, conv.stride, conv.padding, conv.dilation, channels)
+            sums.append(mask @ terms.reshape(len(images), channels, -1))
+        out = torch.cat(sums).view(len(x), self.passes, -1, *terms.shape[2:]).permute(1, 0, 3, 4, 2)
+        out = out.contiguous().flatten(0, 1)
+        return (out if conv.bias is None else out + conv.bias).movedim(-1, 1)
+
 
 class Block(nn.Module):
     """A module with dropout somewhere inside. Its paths may branch, so the passes are stacked before it."""
@@ -90,6 +109,22 @@ class Stack(nn.Sequential):
     def forward(self, x: Tensor, dropout: bool | Masks = False) -> Tensor:
         """Run the layers. ``dropout=True`` is ordinary dropout; ``Masks`` may stack several passes."""
         masks = Masks() if dropout is True else dropout
-        for layer in self:
-            x = layer(x, masks) if masks and isinstance(layer, Dropout | Block) else layer(x)
+        layers = list(self)
+        while layers:
+            layer = layers.pop(0)
+            if not masks or not isinstance(layer, Dropout | Block):
+                x = layer(x)
+            elif layers and _can_share(x, masks, layer, layers[0]):
+                x = masks.convolve(layer.rate, x, layers.pop(0))  # type: ignore[arg-type]
+            else:
+                x = layer(x, masks)
         return x
+
+
+def _can_share(x: Tensor, masks: Masks, dropout: nn.Module, conv: nn.Module) -> bool:
+    """Whether ``Masks.convolve`` can do the work of these two layers, and does it sooner."""
+    if masks.stacked or type(conv) is not nn.Conv2d or not isinstance(dropout, Dropout) or dropout.elementwise:
+        return False
+    plain = conv.groups == 1 and conv.padding_mode == "zeros" and isinstance(conv.weight, nn.Parameter)
+    costly = masks.passes * math.prod(conv.kernel_size) >= SHARING_PAYS and not torch.is_autocast_enabled("cpu")
+    return plain and costly and x.is_cpu and dropout.rate > 0
