@@ -20,7 +20,7 @@ from lab.training.setup import TestData
 HYPOTHESES = 20  # fixed dropout masks, as in Figure 3c
 CURVE_SAMPLES = 1000
 DISAGREEMENT_SAMPLES = 500
-CPU_IMAGES = 64  # at a time, so that feature maps stay in the processor's cache
+CPU_IMAGES, CPU_ROWS = 64, 128  # at a time, so that feature maps and stacked passes stay in the processor's cache
 STACKED_PIXELS = 2**20  # bounds the memory of a stacked batch when F has dropout
 
 
@@ -50,8 +50,12 @@ def infer(model: Model, batches: Iterable[Tensor], seed: int | None = None, feat
     columns: list[list[Tensor]] = [[], [], [], [], []]
     stacks = seed is not None and model.drops_in_f
     for batch in batches:
-        size = CPU_IMAGES if batch.is_cpu and batch.ndim > 2 else len(batch)
-        for x in batch.split(max(1, STACKED_PIXELS // (HYPOTHESES * batch[0].numel())) if stacks else size):
+        size = len(batch)
+        if stacks:
+            size = max(1, STACKED_PIXELS // (HYPOTHESES * batch[0].numel()))
+        elif batch.is_cpu and (batch.ndim > 2 or seed is not None):
+            size = CPU_IMAGES if batch.ndim > 2 else CPU_ROWS
+        for x in batch.split(size):
             scores = model.C(z := model.F(x)).softmax(dim=1)
             row = [scores, model.rule.knownness(x, z, scores) if model.rule else x.new_zeros(len(x))]
             if seed is None:

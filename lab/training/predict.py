@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +48,10 @@ def prediction_chunks(run: "Run", inputs: Any, stage: Stage = "after") -> Iterat
 
 def predict(run: "Run", inputs: Any, stage: Stage = "after") -> pd.DataFrame:
     """See ``Run.predict``."""
-    return pd.concat(prediction_chunks(run, inputs, stage), ignore_index=True)
+    chunks, parts = prediction_chunks(run, inputs, stage), []
+    while few := list(islice(chunks, 8)):  # small frames that are kept for long pin megabytes of freed memory each
+        parts.append(pd.concat(few))
+    return pd.concat(parts, ignore_index=True)
 
 
 def write_target_predictions(run: "Run") -> Path:
