@@ -54,11 +54,13 @@ def cut_short(path):
 
 
 def test_kills_and_ctrl_c_at_random_moments_change_nothing(tmp_path):
+    # A shell's background job ignores Ctrl-C, and passes that on to its children.
+    hear_ctrl_c = None if sys.platform == "win32" else lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     out, chance = tmp_path / "run", random.Random(0)
     words = ["train", "moons", "--device", "cpu", "--out", out, *flags(LONG)]
     for how in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL) if sys.platform != "win32" else (signal.SIGTERM,):
         rows = len(lab.load_run(out).rows()) if out.exists() else 0
-        process = start_command(*words, stderr=subprocess.PIPE, text=True)
+        process = start_command(*words, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c)
         wait_for(lambda: (out / "setup.json").exists() and len(lab.load_run(out).rows()) > rows + 5)  # noqa: B023
         time.sleep(chance.uniform(0, 0.05))  # a checkpoint is saved after every step, so this often lands in one
         process.send_signal(how)
