@@ -15,8 +15,9 @@ lint: .venv/with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# In a container the user is often root. JupyterLab still asks for its token.
 notebooks: .venv/with-notebooks
-	$(BIN)/jupyter lab --ip=127.0.0.1 notebooks
+	$(BIN)/jupyter lab --ip=127.0.0.1 --allow-root notebooks
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
