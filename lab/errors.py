@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 
 # How torch says so on CUDA and MPS, on a Unix CPU and on a Windows CPU. Only CUDA's error has a class of its own.
-_NO_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory")
+_NO_MEMORY = re.compile("OutOfMemoryError|out of memory|can't allocate memory|not enough memory")
 
 
 class LabError(Exception):
@@ -57,7 +57,7 @@ def shortages_explained(then: str = "Then try again.") -> Iterator[None]:
             raise
         raise RunError(f"The disk is full. Free some space. {then}") from error
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not _NO_MEMORY.search(str(error)):
+        if isinstance(error, RuntimeError) and not _NO_MEMORY.search(reason_for(error)):
             raise
         raise RunError(
             f"The device ran out of memory. A new run can lower batch_size or passes. Or free some memory. {then}"

@@ -92,6 +92,7 @@ def test_a_nan_loss_stops_the_run(tmp_path):
         (OSError(errno.ENOSPC, "No space"), "disk is full"),
         (torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"), "out of memory"),
         (RuntimeError("MPS backend out of memory (MPS allocated: 9.01 GB)"), "out of memory"),
+        (torch.OutOfMemoryError("CUDA"), "out of memory"),
         (MemoryError(), "out of memory"),
     ],
 )

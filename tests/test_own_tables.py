@@ -245,3 +245,8 @@ def test_percentages_are_numbers_and_a_column_of_mostly_remarks_is_refused(tmp_p
     np.testing.assert_allclose(problem_of(written, shares).source.train.x, problem_of(shares, shares).source.train.x)
     with pytest.raises(DataError, match="but also '<LOD'"):
         problem_of(TABLE.assign(width=TABLE["width"].astype(str).mask(TABLE.index % 3 > 0, "<LOD")))
+
+
+def test_a_column_that_is_filled_only_late_in_the_target_is_kept():
+    target = sensor_table(True, rows=6000)
+    assert "mass" in features_of(problem_of(TABLE, target.assign(mass=target["mass"].mask(target.index < 5500))))

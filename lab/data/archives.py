@@ -64,4 +64,5 @@ def _unpack(path: Path, folder: Path) -> None:
     except UnicodeDecodeError:
         raise DataError(f"The names in {path} are not UTF-8. Unpack it yourself, and give the folder.") from None
     except (zipfile.BadZipFile, zlib.error, RuntimeError, NotImplementedError, OSError) as error:
+        shutil.rmtree(folder, ignore_errors=True)  # it may be what filled the disk
         raise DataError(f"Cannot unpack {path} ({error}). Unpack it yourself, and give the folder.") from None

@@ -81,7 +81,7 @@ def silent_columns(frame: pd.DataFrame, columns: Sequence[Column], name: str) ->
     Numbers in other units than the source's are refused. A handful of rows shows neither.
     """
     numeric = [column for column in columns if not column.levels]
-    numbers = _numbers(frame, columns, name)[:5000]
+    numbers = _numbers(frame, columns, name)
     usual = np.hypot([column.mean for column in numeric], [column.scale for column in numeric])
     check_units(usual, numbers)
     if len(frame) < 10:
