@@ -8,7 +8,7 @@ from streamlit import config
 from streamlit.testing.v1 import AppTest
 
 import lab
-from lab.store.files import key_of
+from lab.dashboard.run_widgets import run_id
 
 
 def visit(page: str, state: dict[str, Any] | None = None, run: str = "", **query: Any) -> AppTest:
@@ -16,7 +16,7 @@ def visit(page: str, state: dict[str, Any] | None = None, run: str = "", **query
     config.set_option("server.address", "127.0.0.1")
     app = AppTest.from_file(str(Path(lab.__file__).parent / "dashboard" / "entry.py"), default_timeout=600)
     app.switch_page(f"screens/{page}.py")
-    app.query_params.update(query | ({"run": key_of(lab.load_run(run).path)[:10]} if run else {}))
+    app.query_params.update(query | ({"run": run_id(lab.load_run(run))} if run else {}))
     for key, value in (state or {}).items():
         app.session_state[key] = value
     return _settled(app)

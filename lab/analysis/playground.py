@@ -26,7 +26,7 @@ _SOURCE_MODELS: dict[str, list["Model"]] = {}
 
 @dataclass(frozen=True)
 class Play:
-    """A toy experiment. It trains in this process, in under a second, and leaves no run behind."""
+    """A toy experiment. It trains in this process, in about a second, and leaves no run behind."""
 
     toy: Toy
     method: str = "muda"

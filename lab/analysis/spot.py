@@ -16,7 +16,8 @@ def spot_rows(run: Run) -> list[int]:
 def _marks(run: Run) -> dict[str, pd.Series]:
     """For each stage, whether it agrees with each label."""
     labels = pd.Series(run.spot_labels, dtype=object)
-    return {stage: sample_table(run).loc[labels.index, f"prediction_{stage}"] == labels for stage in STAGES}
+    samples = sample_table(run).loc[labels.index]
+    return {stage: samples[f"prediction_{stage}"] == labels for stage in STAGES}
 
 
 def spot_check(run: Run) -> pd.DataFrame:

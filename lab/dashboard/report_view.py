@@ -13,16 +13,11 @@ from lab.analysis.spot import spot_rows
 from lab.dashboard.run_widgets import ready, run_id
 from lab.dashboard.widgets import chart, literal, section
 from lab.jobs.deliver import write_report
+from lab.training.predict import write_target_predictions
 from lab.training.run import Run
 
 _ANSWER = "Your label ✎"
 _DOWNLOAD: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore"}
-
-
-def _predictions(run: Run) -> bytes:
-    from lab.training.predict import write_target_predictions  # it loads torch
-
-    return write_target_predictions(run).read_bytes()
 
 
 def _save(run: Run, read: Callable[[], dict[int, str | None]]) -> None:
@@ -80,7 +75,11 @@ def report_view(run: Run) -> None:
         with st.container(horizontal=True):
             st.download_button("Report (HTML)", lambda: figures.report_page(run), "report.html", **_DOWNLOAD)
             st.download_button(
-                "Predictions (CSV)", lambda: _predictions(run), "predictions.csv", type="primary", **_DOWNLOAD
+                "Predictions (CSV)",
+                lambda: write_target_predictions(run).read_bytes(),
+                "predictions.csv",
+                type="primary",
+                **_DOWNLOAD,
             )
 
         section("Predicted classes", "A class that swells or empties after adaptation is a sign of collapse.")

@@ -60,7 +60,7 @@ class RunFolder:
         try:
             if self._record["format"] > FORMAT:  # first, since a newer format may have other fields
                 raise RunError(f"{self.path} is from a newer uda-lab (run format {self._record['format']}). Upgrade.")
-            self.name, self.created, dict(self._record["config"])
+            self.name, self.created, dict(self._record["config"])  # reading them raises if they are damaged
         except (KeyError, TypeError, ValueError):
             raise damaged(self.path / "run.json") from None
 
@@ -140,14 +140,12 @@ class RunFolder:
     @property
     def classes(self) -> list[str]:
         """Class names, in the order of the network's outputs."""
-        self.require(finished=False)
-        return list(self.setup["classes"])
+        return list(self.require(finished=False)["classes"])
 
     @property
     def preprocessing(self) -> Preprocessing:
         """How raw inputs become the network's."""
-        self.require(finished=False)
-        return Preprocessing.checked(self.setup["preprocessing"])
+        return Preprocessing.checked(self.require(finished=False)["preprocessing"])
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -155,10 +153,11 @@ class RunFolder:
         self._summary = self._summary or self._read("summary.json")
         return dict(self._summary)
 
-    def require(self, finished: bool = True) -> None:
-        """Raise unless the run has finished or, if that is not asked for, has at least read its data."""
-        if not self.setup or (finished and not self.summary):
+    def require(self, finished: bool = True) -> dict[str, Any]:
+        """The ``setup`` of a run that has finished or, if that is not asked for, has at least read its data."""
+        if not (setup := self.setup) or (finished and not self.summary):
             raise RunError(f"'{self.name}' has not finished. Continue it with: {command_line('resume', self.path)}")
+        return setup
 
     def weights(self, stage: Stage) -> Path:
         """The file of weights and statistics from ``before`` or ``after`` adaptation."""

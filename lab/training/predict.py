@@ -16,7 +16,6 @@ from lab.data.inputs import read_inputs
 from lab.errors import DataError, DataWarning
 from lab.store.files import check_output, csv_text, replacing
 from lab.store.folder import Stage
-from lab.training.evaluate import infer
 
 if TYPE_CHECKING:
     from lab.training.run import Run
@@ -24,6 +23,8 @@ if TYPE_CHECKING:
 
 def prediction_chunks(run: "Run", inputs: Any, stage: Stage = "after") -> Iterator[pd.DataFrame]:
     """Predictions for ``inputs``. An image that cannot be read is named in a warning, and gets an empty row."""
+    from lab.training.evaluate import infer
+
     model, classes = run.model(stage), np.array([*run.classes, UNKNOWN], dtype=object)
 
     def rows(split: Split, places: np.ndarray) -> pd.DataFrame:

@@ -61,8 +61,7 @@ class Run(RunFolder):
         from lab.training.device import nearest_device
         from lab.training.setup import Pipeline
 
-        self.require(finished=False)
-        config, setup = self.config, self.setup
+        config, setup = self.config, self.require(finished=False)
         backbone = load_backbone(config, pretrained=config.frozen) if config.backbone else None
         if backbone and config.frozen and backbone.digest != setup["backbone"]["weights"]:
             raise RunError(f"The weights of {backbone.tag} are not those that '{self.name}' was trained on.")
@@ -75,10 +74,10 @@ class Run(RunFolder):
         """The data that the run was trained on, read again."""
         from lab.training.setup import problem_for
 
-        self.require(finished=False)
-        problem = problem_for(self.config, self.setup["oracle"])
+        setup = self.require(finished=False)
+        problem = problem_for(self.config, setup["oracle"])
         for side in ("source", "target"):
-            if getattr(problem, side).manifest() != self.setup["data"][side]:
+            if getattr(problem, side).manifest() != setup["data"][side]:
                 raise DataError(f"The {side} data has changed since '{self.name}' was trained. Restore it.")
         return problem
 
