@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from lab.data.archives import unpacked
 from lab.errors import ConfigError, DataError, DataWarning, DivergedError, RunError
 from lab.store import folder
 from lab.training import checkpoint, phases
+from lab.training.resolve import resolve
 
 LONG = {"pretrain_steps": 150, "adapt_steps": 450, "checkpoint_seconds": 0, "evaluations": 30}
 
@@ -273,3 +275,10 @@ def test_a_run_from_a_machine_with_another_device_goes_on_here(tmp_path, monkeyp
     with pytest.warns(DataWarning, match="began on xpu:7"):
         moved = lab.resume(run.path.rename(tmp_path / "here"), progress=False)
     assert moved.summary and [each.path for each in lab.list_runs()] == [moved.path]
+
+
+def test_readers_never_take_each_other_for_the_process_of_a_dead_run():
+    run = lab.Run.create(resolve("moons"))
+    run.report(state="running")
+    with ThreadPoolExecutor(4) as readers:
+        assert set(readers.map(lambda _: run.status.state, range(200))) == {"failed"}

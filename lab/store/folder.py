@@ -230,7 +230,8 @@ class RunFolder:
     def busy(self) -> bool:
         """Whether a process holds the run, to train it or to write its predictions and report."""
         try:
-            with self.locked(wait=0):
+            # The only way to ask is to take the lock. Readers do so in turn, or they would see each other.
+            with FileLock(self.path / "record.lock", poll_interval=0.002), self.locked(wait=0):
                 return False
         except RunError:
             return True
