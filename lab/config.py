@@ -149,6 +149,7 @@ class Preprocessing(Settings):
     columns: tuple[Column, ...] = ()  # if the vector comes from a table
     ids: tuple[str, ...] = ()  # the table's columns that can name its rows, best first
     channels: int = 3
+    bits: int = 8  # a uint16 array has at least the depth that the target's had
     resize: int = 0  # an image is brought to this square ...
     fit: Literal["squash", "center"] = "squash"  # ... by stretching, or by scaling and trimming its longer side
     size: int = 0  # ... and then cropped to this one

@@ -259,7 +259,7 @@ def test_resuming_names_a_file_that_has_lost_its_contents(name, tmp_path, monkey
 def test_a_finished_run_that_lost_a_file_says_so(name, message):
     ((path := moons(**BRIEF).path) / name).unlink()
     with pytest.raises(RunError, match=message):
-        lab.report(lab.load_run(path))
+        lab.report(path)
 
 
 def test_a_sweep_repeats_a_run_whose_weights_are_damaged():

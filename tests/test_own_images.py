@@ -249,3 +249,15 @@ def test_a_listed_image_that_does_not_decode_keeps_its_row(image_run, tmp_path):
     (tmp_path / "list.txt").write_text("new/bar/000.png\nnew/box/000.png\n")
     with pytest.warns(lab.errors.DataWarning, match="new/box/000.png"):
         assert image_run.predict(tmp_path / "list.txt")["prediction"].isna().tolist() == [False, True]
+
+
+def test_a_dark_twelve_bit_image_gets_one_answer_in_any_batch(tmp_path):
+    x, y = shape_arrays()
+    x[::2] //= 8
+    deep = x.astype(np.uint16) * 16
+    run = lab.train(source=(x, y), target=deep, progress=False, **BRIEF)
+    assert np.array_equal(run.problem.target.train.x, x)
+    np.savez(tmp_path / "dark.npz", x_train=deep[:1])
+    expected = run.predict(x[:1])["confidence"][0]
+    for inputs in (deep, deep[:1], list(deep[:2]), tmp_path / "dark.npz"):
+        assert run.predict(inputs)["confidence"][0] == pytest.approx(expected, abs=1e-5)

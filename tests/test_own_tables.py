@@ -250,3 +250,13 @@ def test_percentages_are_numbers_and_a_column_of_mostly_remarks_is_refused(tmp_p
 def test_a_column_that_is_filled_only_late_in_the_target_is_kept():
     target = sensor_table(True, rows=6000)
     assert "mass" in features_of(problem_of(TABLE, target.assign(mass=target["mass"].mask(target.index < 5500))))
+
+
+@pytest.mark.filterwarnings("error::lab.errors.DataWarning")
+def test_a_column_that_is_empty_only_at_the_top_of_a_long_file_is_not_called_empty(tmp_path, monkeypatch):
+    with pytest.warns(DataWarning):
+        run = lab.train(source=TABLE, target=TABLE, progress=False, **BRIEF)
+    TABLE.assign(mass=TABLE["mass"].where(TABLE.index > 40), site="new").to_csv(tmp_path / "long.csv", index=False)
+    monkeypatch.setattr(sheets, "CHUNK_CELLS", 150)
+    with pytest.warns(DataWarning, match=r"empty or all new: site\."):
+        assert len(run.predict(tmp_path / "long.csv")) == len(TABLE)

@@ -1,6 +1,7 @@
 """Did adaptation help? What can be said without target labels, and with a few from a spot check."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from lab.analysis.spot import spot_verdict
 from lab.analysis.universal import source_beliefs
 from lab.data.domain import some_of
 from lab.store.files import Arrays
-from lab.training.run import Run
+from lab.training.run import Run, as_run
 
 # The estimate of accuracy is linear in ``signals``. benchmarks/estimate.py fits it on some benchmark pairs, and
 # measures its mean absolute error on the others.
@@ -113,8 +114,9 @@ def _verdict(estimates: dict[str, float], changed: float, signs: list[str], help
     return "This cannot be told without labels, though nothing looks wrong. A spot check of a few dozen will show."
 
 
-def report(run: Run) -> Report:
+def report(run: Run | str | Path) -> Report:
     """Judge a finished run."""
+    run = as_run(run)
     run.require()
     found, samples = evidence(run), sample_table(run)
     changed = float((samples["prediction_before"] != samples["prediction_after"]).mean())

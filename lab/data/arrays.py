@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lab.data.domain import SMALL_SIDE, Domain, Kind, Split, encode_labels
-from lab.data.images import as_pixels
+from lab.data.images import as_pixels, depth
 from lab.errors import DataError
 
 BYTE_LIMIT = 16 * 2**30
@@ -41,18 +41,23 @@ def _read(path: Path) -> dict[str, np.ndarray]:
         raise DataError(f"Cannot read {path} ({error}). Save plain arrays with numpy.savez.") from None
 
 
-def array_domain(path: Path) -> Domain:
-    """Read images or vectors. Without ``x_test``, the training inputs are tested too."""
+def array_domain(path: Path, bits: int | None = None) -> Domain:
+    """Read images or vectors. Without ``x_test``, the training inputs are tested too.
+
+    Unless ``bits`` is given, all uint16 images get the depth of the brightest, so that a dark one stays dark.
+    """
     arrays = _read(path)
     endings = [ending for ending in ("_train", "_test") if f"x{ending}" in arrays] or [""]
     if f"x{endings[0]}" not in arrays:
         raise DataError(f"{path} holds {', '.join(arrays) or 'nothing'}. It needs x_train, and y_train as labels.")
+    deep = [x for ending in endings if (x := arrays[f"x{ending}"]).dtype == np.uint16 and x.ndim > 2]
+    bits = bits or max(map(depth, deep), default=8)
     inputs, names = [], []
     for ending in endings:
         x, y, where = arrays[f"x{ending}"], arrays.get(f"y{ending}"), f"{ending} in {path}"
         if x.dtype.kind not in "buif":
             raise DataError(f"x{where} does not hold numbers.")
-        inputs.append(as_vectors(x, f"x{where}") if x.ndim == 2 else as_pixels(x, f"x{where}"))
+        inputs.append(as_vectors(x, f"x{where}") if x.ndim == 2 else as_pixels(x, f"x{where}", bits))
         names.append(None if y is None else _label_names(y, len(x), f"y{where}"))
     if inputs[0].ndim != inputs[-1].ndim or (inputs[0].ndim == 2 and inputs[0].shape[1] != inputs[-1].shape[1]):
         raise DataError(f"x_train and x_test in {path} differ in form: {inputs[0].shape} and {inputs[-1].shape}.")
@@ -66,4 +71,4 @@ def array_domain(path: Path) -> Domain:
         kind = "small-images" if min(first, rest[0]) <= SMALL_SIDE else "photos"
     else:
         kind = "points" if first == 2 else "table"
-    return Domain(path.stem, kind, classes, splits[0], splits[-1], grey=rest[-1:] == [1])
+    return Domain(path.stem, kind, classes, splits[0], splits[-1], grey=rest[-1:] == [1], bits=bits)

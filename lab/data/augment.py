@@ -30,17 +30,16 @@ def view(batch: Tensor, form: Preprocessing, augment: Augment = "none") -> Tenso
         x = _random_look(x)
     if form.standardise:
         mean = x.mean(dim=(1, 2, 3), keepdim=True)
-        trace = mean - 0.5  # brightness may be what tells classes apart
-        return (x - mean) / (_std(x) + 0.02) + trace
+        x, trace = x - mean, mean - 0.5  # brightness may be what tells classes apart
+        return x / (_root_mean_square(x) + 0.02) + trace
     for channel, (shift, scale) in enumerate(zip(form.mean, form.std, strict=True)):
         (x if len(form.mean) == 1 else x[:, channel]).sub_(shift).div_(scale)  # scalars need no copy to the device
     return x
 
 
-def _std(x: Tensor) -> Tensor:
-    """Each image's standard deviation. On a CPU, ``torch.std`` takes several times as long."""
-    squares = (x - x.mean(dim=(1, 2, 3), keepdim=True)).square().sum(dim=(1, 2, 3), keepdim=True)
-    return (squares / (math.prod(x.shape[1:]) - 1)).sqrt()
+def _root_mean_square(x: Tensor) -> Tensor:
+    """Of each centred image, its standard deviation. On a CPU, ``torch.std`` takes several times as long."""
+    return (x.square().sum(dim=(1, 2, 3), keepdim=True) / (math.prod(x.shape[1:]) - 1)).sqrt()
 
 
 def centre_crop(batch: Tensor, size: int) -> Tensor:
@@ -83,4 +82,5 @@ def _random_look(x: Tensor) -> Tensor:
         x = x * (0.2 * torch.rand(count, channels, 1, 1, device=x.device) - 0.1).exp()
     field = torch.randn(count, 1, 4, 4, device=x.device)
     field = functional.interpolate(field, size=side, mode="bilinear", align_corners=True)
-    return x + _std(x) * (0.6 * light * field + 0.4 * noise * (torch.rand_like(x) - 0.5))
+    contrast = _root_mean_square(x - x.mean(dim=(1, 2, 3), keepdim=True))
+    return x + contrast * (0.6 * light * field + 0.4 * noise * (torch.rand_like(x) - 0.5))

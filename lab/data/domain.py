@@ -63,6 +63,7 @@ class Domain:
     grey: bool = False
     notes: tuple[str, ...] = ()  # what the reader left out or assumed
     folders: bool = False  # the labels are only names of folders, which may mean something else
+    bits: int = 8  # the depth that its uint16 arrays were scaled from
 
     @property
     def has_images(self) -> bool:

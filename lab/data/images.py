@@ -16,10 +16,11 @@ PIXEL_LIMIT = 120_000_000
 Item = str | np.ndarray | Image.Image
 
 
-def as_pixels(array: np.ndarray, name: str) -> np.ndarray:
+def as_pixels(array: np.ndarray, name: str, bits: int = 8) -> np.ndarray:
     """Return a stack of images as uint8 (N, H, W, C), with 1 or 3 channels.
 
-    It may come as (N, H, W), channels last or channels first, with values from 0 to 255 or from 0 to 1.
+    It may come as (N, H, W), channels last or channels first, with values from 0 to 255 or from 0 to 1. A uint16
+    image has at least ``bits`` bits.
     """
     if array.ndim == 3:
         array = array[..., None]
@@ -27,29 +28,35 @@ def as_pixels(array: np.ndarray, name: str) -> np.ndarray:
         array = array.transpose(0, 2, 3, 1)
     if array.ndim != 4 or array.shape[-1] not in (1, 3, 4) or min(array.shape[1:3]) < 4:
         raise DataError(f"{name} does not hold images: give N×H×W, or N×H×W×C with 1, 3 or 4 channels.")
-    if array.size and (array.dtype != np.uint8 or array.max() == 1):
+    if array.dtype == np.uint16 and (bits > 8 or array.max(initial=0) > 1):  # zeros and ones alone are a mask
+        array = _eight_bits(array, bits)
+    elif array.size and (array.dtype != np.uint8 or array.max() == 1):
         low, high = float(array.min()), float(array.max())
-        if array.dtype == np.uint16 and high > 255:
-            array = _eight_bits(array)
-        elif not 0 <= low <= high <= 255 or (array.dtype.kind == "f" and 1.01 < high < 16):
+        if not 0 <= low <= high <= 255 or (array.dtype.kind == "f" and 1.01 < high < 16):
             raise DataError(f"{name} has values from {low:g} to {high:g}. Give pixels from 0 to 255, or from 0 to 1.")
-        else:
-            array = np.round(array * np.float32(255 if high <= 1.01 else 1)).clip(0, 255)
+        array = np.round(array * np.float32(255 if high <= 1.01 else 1)).clip(0, 255)
     if array.shape[-1] == 4:
         array = np.stack([np.asarray(_flattened(Image.fromarray(item.astype(np.uint8)))) for item in array])
     return np.ascontiguousarray(array, dtype=np.uint8)
 
 
-def _eight_bits(pixels: np.ndarray) -> np.ndarray:
+def depth(pixels: np.ndarray) -> int:
     """Cameras store 8, 10 or 12 bits in 16, so the depth is taken to be the least that holds the brightest pixel."""
-    bits = next(bits for bits in (8, 10, 12, 16) if pixels.max() < 2**bits)
-    return np.asarray(pixels >> (bits - 8), dtype=np.uint8)
+    brightest = int(pixels.max(initial=0))
+    return next((bits for bits in (8, 10, 12) if brightest < 2**bits), 16)
+
+
+def _eight_bits(images: np.ndarray, bits: int = 8) -> np.ndarray:
+    scaled = np.empty(images.shape, dtype=np.uint8)
+    for row, pixels in enumerate(images):
+        scaled[row] = pixels >> (max(bits, depth(pixels)) - 8)
+    return scaled
 
 
 def _flattened(image: Image.Image) -> Image.Image:
     """An 8-bit image without transparency, as it would look on a white page."""
     if image.mode.startswith("I"):
-        return Image.fromarray(_eight_bits(np.asarray(image).clip(0, 65535)))
+        return Image.fromarray(_eight_bits(np.asarray(image).clip(0, 65535)[None])[0])
     if image.mode == "F":
         return open_image(as_pixels(np.asarray(image)[None], "An image")[0])
     if image.has_transparency_data:

@@ -11,7 +11,7 @@ from PIL import Image
 
 from lab.config import Preprocessing
 from lab.data.archives import unpacked
-from lab.data.arrays import as_vectors
+from lab.data.arrays import array_domain, as_vectors
 from lab.data.domain import Split, as_objects, some_of
 from lab.data.folders import list_files, read_list, relative
 from lab.data.images import SUFFIXES, as_pixels, open_image
@@ -52,17 +52,20 @@ def _tables(inputs: Any, form: Preprocessing) -> Iterator[Split]:
         frames, name = iter([tidy(inputs, "The data frame")]), "the data frame"
     else:
         raise DataError("This run was trained on a table. Give a table file or a data frame with the same columns.")
+    silent: list[str] = []
     for number, frame in enumerate(frames):
         if not number:
-            ids = row_names(frame, form.ids)
-            if silent := silent_columns(frame, form.columns, name):
-                note = f"The model relies on these, but in {name} they are empty or all new: {some_of(silent)}."
-                warnings.warn(note, DataWarning, stacklevel=2)
+            ids, silent = row_names(frame, form.ids), silent_columns(frame, form.columns, name)
+        elif silent:
+            silent = silent_columns(frame, [column for column in form.columns if column.name in silent], name)
         yield Split(encode(frame, form.columns, name), None, as_text(frame[ids]).to_numpy(object) if ids else None)
+    if silent:
+        note = f"The model relies on these, but in {name} they are empty or all new: {some_of(silent)}."
+        warnings.warn(note, DataWarning, stacklevel=2)
 
 
 def _whole(inputs: Any, form: Preprocessing) -> Split:
-    split = _from_path(inputs) if isinstance(inputs, Path) else _from_memory(inputs, form)
+    split = _from_path(inputs, form) if isinstance(inputs, Path) else _from_memory(inputs, form)
     if form.features and split.x.shape[1:] != (form.features,):
         raise DataError(f"This run takes rows of {form.features} numbers, and the input has shape {split.x.shape}.")
     if form.features and form.standardise:
@@ -72,7 +75,9 @@ def _whole(inputs: Any, form: Preprocessing) -> Split:
     return split
 
 
-def _from_path(path: Path) -> Split:
+def _from_path(path: Path, form: Preprocessing) -> Split:
+    if path.suffix.lower() == ".npz" and path.is_file():
+        return array_domain(path, form.bits).test
     if path.suffix.lower() in SUFFIXES and path.is_file():
         return Split(files := as_objects([str(path)]), None, files)
     if path.is_dir() or path.suffix.lower() == ".zip":
@@ -97,15 +102,15 @@ def _from_memory(inputs: Any, form: Preprocessing) -> Split:
     if hasattr(inputs, "detach") or (isinstance(inputs, np.ndarray) and inputs.dtype.kind in "buif"):
         array = as_array(inputs)
         single = array.ndim == 2 or (array.ndim == 3 and (array.shape[-1] in (1, 3, 4) or len(array) == form.channels))
-        return Split(as_pixels(array[None] if single else array, "The input"))
+        return Split(as_pixels(array[None] if single else array, "The input", form.bits))
     names = [str(item) if isinstance(item, str | Path) else row for row, item in enumerate(inputs)]
-    return Split(as_objects([_image(item) for item in inputs]), None, as_objects(names))
+    return Split(as_objects([_image(item, form.bits) for item in inputs]), None, as_objects(names))
 
 
-def _image(item: Any) -> str | np.ndarray:
+def _image(item: Any, bits: int) -> str | np.ndarray:
     if isinstance(item, str | Path):
         return str(item)
     if isinstance(item, Image.Image):
         return np.asarray(open_image(item).convert("RGB"))
-    image: np.ndarray = as_pixels(as_array(item)[None], "An input")[0]
+    image: np.ndarray = as_pixels(as_array(item)[None], "An input", bits)[0]
     return image

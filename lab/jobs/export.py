@@ -14,7 +14,7 @@ from lab.data.augment import view
 from lab.data.domain import UNKNOWN
 from lab.errors import ConfigError, RunError
 from lab.store.files import check_output, replacing
-from lab.training.run import Run
+from lab.training.run import Run, as_run
 
 TOLERANCE = 1e-3  # on softmax scores
 
@@ -41,7 +41,7 @@ class _Whole(nn.Module):
         return scores, prediction
 
 
-def export(run: Run, path: str | Path) -> float:
+def export(run: Run | str | Path, path: str | Path) -> float:
     """Write ``path``, once onnxruntime has given the same scores as torch. Returns their largest difference."""
     try:
         import onnxruntime
@@ -49,6 +49,7 @@ def export(run: Run, path: str | Path) -> float:
     except ImportError:
         raise ConfigError('Export needs ONNX. Install it with: pip install ".[onnx]"') from None
     check_output(Path(path), *(f"\x08{version:c}\x12\x07pytorch" for version in range(32)))  # torch's ONNX, any version
+    run = as_run(run)
     whole, form, random = _Whole(run).eval(), run.preprocessing, np.random.default_rng(0)
     example: np.ndarray
     if form.features:

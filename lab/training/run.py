@@ -94,6 +94,11 @@ def load_run(path: str | Path, networks: "Networks | None" = None) -> Run:
     return run
 
 
+def as_run(run: Run | str | Path) -> Run:
+    """A run as it is, or the one at a path."""
+    return run if isinstance(run, Run) else load_run(run)
+
+
 def list_runs(folder: Path | None = None) -> list[Run]:
     """Every run that opens, newest first: all that this machine knows of, or those in ``folder``."""
     runs = []

@@ -48,6 +48,7 @@ class Pipeline:
         """The pipeline for a new run."""
         backbone = load_backbone(config) if config.backbone else None
         form = backbone.form if backbone else _form_for(config, problem)
+        form = form.model_copy(update={"bits": problem.target.bits})
         return cls(config, form, device, choose_dtype(config, device), backbone, networks)
 
     @cached_property
