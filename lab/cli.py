@@ -183,17 +183,14 @@ def sweep(
     results: Annotated[Path | None, typer.Option(help="A CSV file for one row a run.")] = None,
 ) -> None:
     """Run tasks × methods × seeds × settings, skipping finished runs. Commas separate the values to sweep."""
-    from fnmatch import filter as matching
-
     from lab.analysis.summary import comparison_cells
     from lab.analysis.tables import records
-    from lab.data.tasks import TASKS
     from lab.jobs.sweeps import complete, grid
     from lab.store.files import check_output, csv_text, write_text
 
     if results:
         check_output(results, "task,method,recipe,backbone,")
-    data: list[Any] = [name for pattern in _listed(tasks) for name in matching(TASKS, pattern) or [pattern]]
+    data: list[Any] = _listed(tasks)
     data += [{"source": source, "target": target}] if source or target or not data else []
     given = _settings(assignments, backbone=backbone, labels=labels, universal=universal)
     settings = {key: _listed([str(value)]) for key, value in given.items()}

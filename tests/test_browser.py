@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from functools import partial
 from urllib.parse import urlparse
 
 import psutil
@@ -17,6 +18,12 @@ from lab.jobs.deliver import deliver
 
 expect.set_options(timeout=60_000)
 CHART = ".js-plotly-plot .main-svg"
+# Frames can pass faster than a busy page answers the test, so the page itself notes them.
+WATCH_SLIDER = """() => {
+    window.seen = new Set();
+    const note = () => seen.add(document.querySelector(".slider-group > .slider-label")?.textContent);
+    new MutationObserver(note).observe(document.body, {subtree: true, childList: true, characterData: true});
+}"""
 
 
 @contextmanager
@@ -57,6 +64,28 @@ def idle(page):
     expect(page.locator("[data-testid=stException]")).to_have_count(0)
 
 
+def until_shown(effect, gesture):
+    """A chart or a table is drawn a moment before it listens to the mouse, so a gesture may need repeating."""
+    for _ in range(3):
+        gesture()
+        with suppress(AssertionError):
+            return expect(effect).not_to_have_count(0, timeout=15_000)
+    return expect(effect).not_to_have_count(0)
+
+
+def click_in_plot(page):
+    panel = page.locator(".nsewdrag").first.bounding_box()
+    page.mouse.click(panel["x"] + 0.3 * panel["width"], panel["y"] + 0.2 * panel["height"], delay=80)
+
+
+def lasso(page):
+    box = page.locator(".nsewdrag").first.bounding_box()
+    for step, (x, y) in enumerate([(0.2, 0.2), (0.8, 0.2), (0.8, 0.8), (0.2, 0.8)]):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=3)
+        step or page.mouse.down()
+    page.mouse.up()
+
+
 def test_the_playground_plays_in_the_browser_and_takes_clicks(page, tmp_path):
     with server(free_port(), tmp_path) as address:
         page.goto(address)
@@ -64,16 +93,13 @@ def test_the_playground_plays_in_the_browser_and_takes_clicks(page, tmp_path):
         expect(page.locator(".annotation-text").nth(1)).to_contain_text("target accuracy")
         wait_for(lambda: page.locator(".scatterlayer .point").count() > 4000)
         idle(page)
-        panel = page.locator(".nsewdrag").first.bounding_box()
-        page.mouse.click(panel["x"] + 0.3 * panel["width"], panel["y"] + 0.2 * panel["height"], delay=80)
+        until_shown(page.get_by_role("button", name="Remove my points (1)"), lambda: click_in_plot(page))
         expect(page).to_have_url(re.compile(r"points=-0\.\d+_[01]\.\d+_-1"))
-        expect(page.get_by_role("button", name="Remove my points (1)")).to_be_visible()
         idle(page)
         page.context.set_offline(True)  # playing needs no server
+        page.evaluate(WATCH_SLIDER)
         page.locator(".updatemenu-button").click()
-        expect(page.locator(".slider-group > .slider-label")).to_have_text(
-            re.compile(r"adapting step (0|2|8|18|32|50)$")
-        )
+        page.wait_for_function("['adapting step 2', 'adapting step 8'].every(label => seen.has(label))")
 
 
 def test_a_run_survives_a_refresh_and_a_restart_and_each_view_opens(page, tmp_path):
@@ -82,8 +108,9 @@ def test_a_run_survives_a_refresh_and_a_restart_and_each_view_opens(page, tmp_pa
         page.goto(f"{address}/train")
         page.get_by_role("combobox", name="Task").fill("printed")
         page.get_by_role("option", name="printed-to-handwritten").click()
+        expect(page.locator("code").first).to_contain_text("printed-to-handwritten")
         page.get_by_text("Settings", exact=True).click()
-        for name, value in (("pretrain_steps", "60"), ("adapt_steps", "150")):
+        for name, value in (("pretrain_steps", "60"), ("adapt_steps", "90")):
             idle(page)
             page.get_by_role("spinbutton", name=name).fill(value)
             page.keyboard.press("Enter")
@@ -96,7 +123,7 @@ def test_a_run_survives_a_refresh_and_a_restart_and_each_view_opens(page, tmp_pa
         page.goto(f"{address}/train")
         expect(page.get_by_text("finished", exact=True)).to_be_visible()
         (run,) = lab.list_runs()
-        assert run.summary["steps"] == 210
+        assert run.summary["steps"] == 150
 
         page.locator("[data-testid=stPageLink-NavLink]").click()
         views = {"Features": "Features", "Grad-CAM": "What adaptation broke", "Disagreement": "Supremum against"}
@@ -108,12 +135,8 @@ def test_a_run_survives_a_refresh_and_a_restart_and_each_view_opens(page, tmp_pa
             idle(page)
             if view == "Features":
                 expect(page.locator(".scatterlayer .point").first).to_be_visible()
-                box = page.locator(".nsewdrag").first.bounding_box()
-                for step, (x, y) in enumerate([(0.2, 0.2), (0.8, 0.2), (0.8, 0.8), (0.2, 0.8)]):
-                    page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=3)
-                    step or page.mouse.down()
-                page.mouse.up()
-                expect(page.locator(".js-plotly-plot image").first).to_be_visible()
+                idle(page)
+                until_shown(page.locator(".js-plotly-plot image"), lambda: lasso(page))
         with page.expect_download() as download:
             page.get_by_role("button", name="Numbers").click()
         assert download.value.path().read_text().startswith("step,phase")
@@ -123,8 +146,8 @@ def test_a_run_survives_a_refresh_and_a_restart_and_each_view_opens(page, tmp_pa
             expect(page.get_by_role("button", name=button)).to_be_visible()
             idle(page)
             if button == "Rename":
-                page.locator("[data-testid=stDataFrame]").first.click(position={"x": 16, "y": 52}, delay=80)
-                expect(page.get_by_role("heading", name="Comparison")).to_be_visible()
+                tick = partial(page.get_by_test_id("stDataFrame").first.click, position={"x": 16, "y": 52}, delay=80)
+                until_shown(page.get_by_role("heading", name="Comparison"), tick)
             page.get_by_role("button", name=button).click()
             if button == "Rename":
                 page.get_by_role("dialog").get_by_role("textbox").fill("*mine*")
@@ -143,8 +166,8 @@ def test_rows_are_labelled_in_the_spot_checks_table(page, tmp_path):
         table = page.get_by_test_id("stForm").get_by_test_id("stDataFrame")
         expect(table).to_be_visible()
         idle(page)
-        table.click(position={"x": 160, "y": 88}, delay=80)
-        expect(table.get_by_role("gridcell", selected=True, include_hidden=True)).to_have_count(1)
+        selected = table.get_by_role("gridcell", selected=True, include_hidden=True)
+        until_shown(selected, partial(table.click, position={"x": 160, "y": 88}, delay=80))
         page.keyboard.press("Enter")
         page.get_by_role("option", name="fir").click()
         expect(table.get_by_role("gridcell", name="fir", include_hidden=True)).to_have_count(1)

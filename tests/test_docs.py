@@ -10,6 +10,7 @@ from helpers import BRIEF, ROOT, sensor_table, write_shapes
 from typer.main import get_command
 
 from lab import cli
+from lab.jobs import sweeps
 from lab.training import api, resolve
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -29,7 +30,7 @@ def example_files(tmp_path, monkeypatch):
     sensor_table().to_csv("last-year.csv", index=False)
     sensor_table(True).drop(columns="label").to_csv("this-year.csv", index=False)
     full = resolve.resolve
-    for module in (api, resolve, sys.modules.get("lab.jobs.sweeps", api)):
+    for module in (api, resolve, sweeps):
         monkeypatch.setattr(module, "resolve", lambda *names, **given: full(*names, **BRIEF | given))
     monkeypatch.setattr("plotly.io.show", lambda *figure, **options: None)
     monkeypatch.setattr("warnings.showwarning", lambda *warning: None)

@@ -9,6 +9,7 @@ from helpers import BRIEF, curve, same_weights, shape_arrays, wait_for
 
 import lab
 from lab.jobs import queue
+from lab.training.api import resume_queued
 from lab.training.checkpoint import Checkpoint
 from lab.training.resolve import resolve
 
@@ -45,6 +46,14 @@ def test_the_queue_runs_in_order_stops_resumes_and_reports_a_death():
     assert Checkpoint(first.checkpoint).position.step >= stopped_at
 
 
+def test_a_stop_that_comes_as_the_worker_starts_is_not_lost():
+    run = lab.Run.create(resolve("moons", **BRIEF))
+    run.report(state="queued")
+    queue.stop(run)
+    assert resume_queued(run).status.state == "stopped" and not run.setup
+    assert lab.resume(run, progress=False).status.state == "finished"
+
+
 def test_a_queued_run_outlives_the_process_that_queued_it():
     code = "from lab.jobs.queue import submit; from lab.training.resolve import resolve; submit(resolve('moons'))"
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -60,7 +69,7 @@ def test_a_sweep_shares_pretraining_skips_what_is_done_and_survives_a_failure():
     alone = lab.train("moons", method="dann", seed=1, device="cpu", progress=False, **BRIEF)
     assert same_weights(outcome.runs[-1], alone) and curve(outcome.runs[-1]) == curve(alone)
 
-    again = lab.sweep(["visda17", "moons"], ["muda"], [0, 2], passes=3, **request)
+    again = lab.sweep(["visda17", "moo*"], ["muda"], [0, 2], passes=3, **request)
     assert (len(again.runs), again.reused, len(again.failures)) == (2, 1, 2)
     assert all("was not found" in reason for reason in again.failures.values())
 
@@ -110,9 +119,9 @@ def test_a_sweep_on_dask_survives_a_killed_worker(tmp_path):
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster,
         ThreadPoolExecutor() as pool,
     ):
-        settings = SLOW | {"adapt_steps": 1200, "progress": False}
+        settings = SLOW | {"adapt_steps": 800, "checkpoint_seconds": 0.3, "evaluations": 1, "progress": False}
         sweep = pool.submit(lab.sweep, "moons", ["muda"], [0, 1], scheduler=cluster.scheduler_address, **settings)
-        wait_for(lambda: any(run.status.state == "running" and run.status.step > 200 for run in lab.list_runs()))
+        wait_for(lambda: any(run.status.state == "running" and run.status.step > 100 for run in lab.list_runs()))
         busy = next(worker for worker in cluster.scheduler.workers.values() if worker.processing)
         psutil.Process(busy.pid).kill()
         outcome = sweep.result(timeout=120)

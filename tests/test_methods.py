@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import BRIEF, curve, same_weights
+from helpers import BRIEF, curve, moons, same_weights
 from torch.nn.functional import binary_cross_entropy, cross_entropy
 
 import lab
@@ -211,10 +211,13 @@ def test_methods_are_never_told_the_split(shapes):
     assert set(seen) == {(None, None)}
 
 
-def test_the_prior_is_believed_only_as_far_as_the_model_is_sure():
-    uniform, choices = torch.full((4,), 0.25), torch.eye(4)[torch.arange(100) % 2]
-    torch.testing.assert_close(estimate_prior(0.999 * choices, uniform), torch.tensor([0.5, 0.5, 0, 0]))
-    torch.testing.assert_close(estimate_prior(0.2 * choices + 0.2, uniform), uniform)
+def test_a_skewed_prior_is_believed_only_if_the_model_is_sure_and_target_statistics_agree():
+    uniform, (two, four) = torch.full((4,), 0.25), (torch.eye(4)[torch.arange(100) % n] for n in (2, 4))
+    weakened = torch.cat([two[:48], four[:52]])
+    torch.testing.assert_close(estimate_prior(0.999 * two, weakened, uniform), torch.tensor([0.5, 0.5, 0, 0]))
+    torch.testing.assert_close(estimate_prior(0.2 * two + 0.2, two, uniform), uniform)
+    torch.testing.assert_close(estimate_prior(0.999 * two, four, uniform), uniform)
+    torch.testing.assert_close(estimate_prior(0.999 * two, two.flip(1), uniform), uniform)
 
 
 def test_a_method_cannot_take_a_built_in_name():
@@ -223,9 +226,15 @@ def test_a_method_cannot_take_a_built_in_name():
 
 
 def test_controls_share_their_weights_and_differ_in_statistics():
-    plain, adabn, muda = (
-        lab.train("moons", method=name, device="cpu", progress=False) for name in ("source-only", "adabn", "muda")
-    )
+    plain, adabn, muda = (moons(method=name, **BRIEF) for name in ("source-only", "adabn", "muda"))
     assert same_weights(plain, adabn) and same_weights(plain, muda, "before")
     assert plain.summary["steps"] == muda.summary["steps"]
-    assert plain.summary["target_accuracy"] < adabn.summary["target_accuracy"] < muda.summary["target_accuracy"]
+    assert plain.summary["uncertainty"] != adabn.summary["uncertainty"]
+
+
+def test_muda_solves_the_moons_and_target_statistics_alone_do_not():
+    summaries = [moons(seed=seed).summary for seed in range(3)]  # rounding can make any one seed miss
+    before, adabn, after = (
+        sorted(summary[f"target_accuracy{stage}"] for summary in summaries)[1] for stage in ("_before", "_adabn", "")
+    )
+    assert max(before, adabn) < after and after > 0.99

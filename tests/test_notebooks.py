@@ -24,7 +24,8 @@ def test_there_is_a_notebook_for_each_figure_and_none_has_outputs():
 
 
 @pytest.mark.parametrize("group", ["figures", "walkthroughs"])
-def test_the_notebooks_run(group, tmp_path):
+def test_the_notebooks_run(group, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # sweeps then stay in the kernel
     kernel = KernelManager(kernel_name="python3", ip="127.0.0.1")  # one for all, so that torch is imported once
     kernel.start_kernel(cwd=tmp_path)
     try:
@@ -32,9 +33,7 @@ def test_the_notebooks_run(group, tmp_path):
             notebook = nbformat.read(path, 4)
             parameters = next(cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ()))
             parameters.source = f"%reset -f\n{parameters.source}\n{REDUCED}"
-            parameters.source += "; SETTINGS |= {'seeds': [0, 1], 'passes': [3, 30], 'workers': 1}" * (
-                "-8-" in path.name
-            )
+            parameters.source += "; SETTINGS |= {'seeds': [0, 1], 'passes': [3, 30]}" * ("-8-" in path.name)
             answers = re.findall(r"```python\n(for .*?|scan.*?)```", notebook.cells[-1].source, re.DOTALL)
             notebook.cells += map(nbformat.v4.new_code_cell, answers)
             client = NotebookClient(notebook, km=kernel, timeout=300)

@@ -18,11 +18,11 @@ PRESETS = {
         "The source's boundary cuts through the tips of the turned moons, and that is where the dropout classifiers "
         "differ. Making them agree pushes the boundary into the empty gap between the moons.",
     ),
-    "Twisted spirals": Preset(
-        {"shape": "spirals", "rotation": 35},
+    "Turned blobs": Preset(
+        {"shape": "blobs", "rotation": 48},
         True,
-        "Most of each turned arm still lies on its own side of the boundary, and only its outer end is in doubt. "
-        "Each step makes a little more of the arm certain, until the boundary has followed the twist.",
+        "Each turned blob straddles a boundary, with its greater part still on its own side. "
+        "The cheapest way to end the doubt is to move each boundary past the smaller part, so the majority wins.",
     ),
     "Turned too far": Preset(
         {"rotation": 90},

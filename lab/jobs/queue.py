@@ -89,11 +89,11 @@ def _cause_of_death(code: int, log: Path) -> str:
 
 
 def _work_on(run: Run) -> None:
-    path = run.path / "worker.log"
+    path, waiting = run.path / "worker.log", run.status
     with path.open("ab") as log:
         code = _python("lab.jobs.worker", str(run.path), stdout=log, stderr=log).wait()
     status = run.status
-    if code and (status.state == "queued" or status.reason == Run.VANISHED):
+    if code and (status == waiting or status.reason == Run.VANISHED):  # it may have failed and been queued again
         run.report(state="failed", reason=_cause_of_death(code, path))
 
 

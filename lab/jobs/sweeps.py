@@ -1,5 +1,6 @@
 """Many runs: tasks × methods × seeds × settings, skipping those that are done and sharing their pre-training."""
 
+import fnmatch
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 
 from lab.config import REQUEST, TUNABLE, Config
 from lab.data.catalogue import DOMAINS
+from lab.data.tasks import TASKS
 from lab.errors import ConfigError, LabError
 from lab.jobs.runners import Job, runner_for
 from lab.methods import find_method, register
@@ -32,6 +34,10 @@ class Outcome:
     reused: int
 
 
+def _requests(task: str | Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    return [{"task": name} for name in fnmatch.filter(TASKS, task) or [task]] if isinstance(task, str) else [task]
+
+
 def grid(
     tasks: Iterable[str | Mapping[str, Any]],
     methods: Iterable[Any],
@@ -48,9 +54,8 @@ def grid(
         [(key, one) for one in (value if isinstance(value, list) else [value])] for key, value in settings.items()
     ]
     configs: dict[str, Config] = {}
-    for task, seed, kind, *chosen in itertools.product(tasks, seeds, kinds, *choices):
+    for data, seed, kind, *chosen in itertools.product(itertools.chain(*map(_requests, tasks)), seeds, kinds, *choices):
         foreign = known - set(kind.Options.model_fields if kind else ()) - set(TUNABLE)
-        data = {"task": task} if isinstance(task, str) else task
         config = resolve(**data, method=kind, seed=seed, **request, **{k: v for k, v in chosen if k not in foreign})
         configs[key_of(config.identity())] = config
         if len(configs) > RUN_LIMIT:
@@ -146,7 +151,9 @@ def sweep(
 ) -> Outcome:
     """Run every combination that has not finished yet. A list among ``settings`` is swept too.
 
-    A task is a name, or ``{"source": ..., "target": ...}``. ``workers`` defaults to one a GPU, or one a core.
+    A task is a name, a pattern such as ``office31-*``, or ``{"source": ..., "target": ...}``. ``workers`` defaults to
+    one a GPU, or one a core.
+
     With a ``scheduler`` address the runs go to a Dask cluster, whose workers need the same files at the same paths.
     """
     tasks, methods = ([names] if isinstance(names, str | Mapping) else names for names in (tasks, methods))

@@ -8,10 +8,10 @@ from lab.training.run import Run
 
 def work_on(path: str) -> None:
     """Train the run and, if it is on a user's own data, write its predictions and its report."""
-    from lab.training.api import resume
+    from lab.training.api import resume_queued
 
     if (run := Run(path)).status.state == "queued":  # it may have been stopped while this process started
-        run = resume(run, progress=False)
+        resume_queued(run)
         if run.summary and not run.config.task:
             from lab.jobs.deliver import deliver
 

@@ -19,19 +19,27 @@ from lab.models.statistics import SAMPLES, target_scores
 RAMP = 0.25  # the share of adaptation over which self-training fades in
 MEMORY = 0.02  # how fast the mean prediction on the target follows each batch
 BOOST_LIMIT = 100
+SURVIVING_SKEW = 1 / 3  # the least share of a true skew that target statistics left, in development
 
 
-def estimate_prior(scores: Tensor, source_prior: Tensor) -> Tensor:
+def estimate_prior(scores: Tensor, renormalised: Tensor, source_prior: Tensor) -> Tensor:
     """The target's mix of classes, from the unadapted model's (N, K) ``scores`` on it.
 
-    A model that is wrong on a share of the inputs can misstate the mix by at most that share. So if the predicted mix
-    is within the model's own doubt of the source's, the source's is assumed. The further beyond that it lies, the
-    more the predicted mix is believed.
+    The source's mix is assumed, and the predicted one is believed only so far as it passes two tests:
+
+    - It lies beyond the model's own doubt. A model that is wrong on a share of the inputs can misstate the mix by
+      that share.
+    - It shows in the ``renormalised`` scores too, which use the target's own statistics. Those weaken a true skew,
+      but they remove one that comes from noise or a colour cast, of which a model can be very sure.
     """
-    confidence, choices = scores.max(dim=1)
-    predicted = one_hot(choices, scores.shape[1]).float().mean(dim=0)
-    distance = (predicted - source_prior).abs().sum() / 2
-    return predicted.lerp(source_prior, ((1 - confidence.mean()) / (distance + 1e-6)).clamp_max(1) ** 2)
+    skew, remaining = (
+        one_hot(values.argmax(dim=1), len(source_prior)).float().mean(dim=0) - source_prior
+        for values in (scores, renormalised)
+    )
+    doubt = 1 - scores.amax(dim=1).mean()
+    beyond_doubt = 1 - (doubt / (skew.abs().sum() / 2 + 1e-6)).clamp_max(1) ** 2
+    confirmed = (remaining @ skew / (SURVIVING_SKEW * skew @ skew + 1e-12)).clamp(0, 1)
+    return source_prior + beyond_doubt * confirmed * skew
 
 
 class MudaPlus(Method):
@@ -57,7 +65,8 @@ class MudaPlus(Method):
             prior = normalize(counts.index_add(0, labels, torch.ones_like(labels).float()), p=1, dim=0)
             if self.options.estimate_prior:
                 chosen = fixed_sample(len(self.data.target), SAMPLES)
-                prior = estimate_prior(target_scores(self.model, self.data, "source", chosen), prior)
+                scores = target_scores(self.model, self.data, "source", chosen)
+                prior = estimate_prior(scores, target_scores(self.model, self.data, "target", chosen), prior)
             self.prior, self.mean_guess = nn.Buffer(prior), nn.Buffer(prior.clone())
 
     def losses(self, batch: Batch) -> Losses:

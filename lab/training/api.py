@@ -74,7 +74,12 @@ def resume(run: Run | str | Path, progress: bool = True) -> Run:
     )
 
 
-def _complete(run: Run, progress: bool, began: float, problem: Problem | None = None) -> Run:
+def resume_queued(run: Run) -> Run:
+    """``resume`` for the queue's worker: a stop that was asked for while the worker started up still holds."""
+    return _complete(run, False, time.monotonic(), queued=True)
+
+
+def _complete(run: Run, progress: bool, began: float, problem: Problem | None = None, queued: bool = False) -> Run:
     if run.summary:
         return run
     again = command_line("resume", run.path)
@@ -83,8 +88,10 @@ def _complete(run: Run, progress: bool, began: float, problem: Problem | None = 
             return run
         try:
             with shortages_explained(f"Then continue with: {again}"), Reporter(run, progress) as reporter:
-                if run.status.state != "queued":
+                if not queued:
                     run.request_stop(False)
+                elif run.stop_requested:
+                    raise StopRequestedError
                 run.report(state="running", phase="", reason="", seconds_left=None)
                 loop.train(run, problem or problem_for(run.config), reporter, began)
         except StopRequestedError:
