@@ -1,7 +1,8 @@
-"""Does the default method do harm? python benchmarks/harm.py [tables|photos|digits] [TABLES_FOLDER]
+"""Does the default method do harm? python benchmarks/harm.py [tables|photos|digits|colours] [TABLES_FOLDER]
 
 Sets `muda-plus` and `muda` beside `source-only` where the target is the source, has a 10:1 class imbalance, lacks half
-of the classes, or (for tables) is a weak signal: the SURF histograms of Office, as surf-<domain>.csv.
+of the classes, or (for tables) is a weak signal: the SURF histograms of Office, as surf-<domain>.csv. The colours
+are generated discs whose class is their colour, and a target camera that is darker, bluer and noisier.
 """
 
 import sys
@@ -40,8 +41,25 @@ def skewed(name: str, share: float) -> Path:
     return path
 
 
+def discs(new_camera: bool) -> Split:
+    """Discs of four colours on grey backgrounds."""
+    random, y = np.random.default_rng(int(new_camera)), np.arange(600) % 4
+    colours = np.array([[200, 70, 60], [200, 150, 60], [90, 170, 70], [110, 110, 110]])[y, None, None]
+    places = np.indices((32, 32)) - random.uniform(12, 20, (600, 2, 1, 1))
+    inside = (places**2).sum(axis=1)[..., None] < random.uniform(50, 140, (600, 1, 1, 1))
+    x = np.where(inside, colours, random.uniform(40, 200, (600, 1, 1, 1))) + random.normal(0, 12, (600, 1, 1, 3))
+    x = x * ([0.6, 0.7, 0.8] if new_camera else 1) + random.normal(0, 12 if new_camera else 4, x.shape)
+    return Split(x.clip(0, 255).astype(np.uint8), y)
+
+
 def cases(kind: str) -> Iterator[tuple[str, Any, Any]]:
     """A name, a source and a target."""
+    if kind == "colours":
+        source = discs(False)
+        for name, share in {"all classes": 1.0, **SKEWS}.items():
+            target = thinned(discs(True), share)
+            yield f"discs→new camera, {name}", (source.x, source.y), (target.x, target.y)
+        return
     if kind == "tables":
         folder = Path(sys.argv[2]) if len(sys.argv) > 2 else data_root() / "tables"
         for source, target in [*permutations(("amazon", "dslr", "webcam"), 2), ("amazon", "amazon")]:
@@ -57,9 +75,8 @@ def cases(kind: str) -> Iterator[tuple[str, Any, Any]]:
 def main() -> None:
     """Print a table of mean target accuracy."""
     kind = sys.argv[1]
-    methods, seeds = (
-        (["source-only", "muda-plus"], [0]) if kind == "digits" else (["source-only", "muda-plus", "muda"], [0, 1, 2])
-    )
+    slow = kind in ("digits", "colours")
+    methods, seeds = ["source-only", "muda-plus", *["muda"] * (not slow)], [0] if slow else [0, 1, 2]
     print(f"| Case ({len(seeds)} seeds) | {' | '.join(methods)} |")
     for name, source, target in cases(kind):
         runs = lab.sweep(

@@ -159,6 +159,16 @@ def test_the_report_ignores_target_labels_and_adapted_confidence(image_run):
     assert 0 <= lab.report(image_run).estimates["after"] <= 1
 
 
+def test_the_estimate_does_not_depend_on_the_number_of_samples():
+    random, found = np.random.default_rng(0), []
+    for count in (3, 40):
+        classes = np.repeat(np.arange(30), count)
+        features = 10 * np.eye(30)[classes] + random.normal(size=(len(classes), 30))
+        arrays = {"before_target_features": features, "after_target_nearest": classes}
+        found.append(trust.signals(arrays, "after", 30)[1])
+    assert found == pytest.approx([1, 1], abs=0.02)
+
+
 def test_the_report_notices_a_collapse():
     class Collapse(lab.Method):
         name = "collapse"

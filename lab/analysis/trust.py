@@ -17,9 +17,9 @@ from lab.training.run import Run, as_run
 
 # The estimate of accuracy is linear in ``signals``. benchmarks/estimate.py fits it on some benchmark pairs, and
 # measures its mean absolute error on the others.
-WEIGHTS = (-0.2, 1.21)
-ERROR, GAIN_ERROR = 0.088, 0.047  # of the accuracy, and of its change through adaptation
-NEIGHBOURS = 5
+WEIGHTS = (-0.08, 1.06)
+ERROR, GAIN_ERROR = 0.081, 0.025  # of the accuracy, and of its change through adaptation
+NEIGHBOURS = 0.25  # as a share of the predicted class, so that the estimate does not rise with the number of samples
 DIRECTIONS = 10  # among hundreds of features, some direction tells almost any two domains apart
 
 
@@ -38,8 +38,9 @@ def signals(arrays: Arrays, stage: str, classes: int) -> np.ndarray:
     choices = arrays[f"{stage}_target_nearest"][: len(features)]
     features -= features.mean(axis=0)
     features /= np.linalg.norm(features, axis=1, keepdims=True) + 1e-9
-    nearest = np.argsort(-features @ features.T, axis=1)[:, 1 : NEIGHBOURS + 1]
-    agreement = np.mean(choices[nearest] == choices[:, None]) if nearest.size else 0.0
+    alike = choices[np.argsort(-features @ features.T, axis=1)] == choices[:, None]
+    counts = np.maximum(1, np.round(NEIGHBOURS * (alike.sum(axis=1, keepdims=True) - 1)))
+    agreement = np.mean((alike[:, 1:] & (np.arange(len(choices) - 1) < counts)).sum(axis=1, keepdims=True) / counts)
     chance = np.sum(_shares(choices, classes) ** 2)
     return np.array([1, max(0, agreement - chance) / (1 - chance + 1e-9)])
 
@@ -108,7 +109,7 @@ def _verdict(estimates: dict[str, float], changed: float, signs: list[str], help
         return "Take care: there are signs that adaptation went wrong. Do a spot check before you rely on it."
     if changed < 0.02:
         return f"It made little difference: {changed:.1%} of the predictions changed."
-    if abs(after - before) > GAIN_ERROR:
+    if abs(after - before) > 2 * GAIN_ERROR:
         likely = "Probably" if after > before else "Probably not"
         return f"{likely}: the estimate moved from {before:.0%} to {after:.0%}. A spot check can confirm it."
     return "This cannot be told without labels, though nothing looks wrong. A spot check of a few dozen will show."

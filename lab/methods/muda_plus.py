@@ -11,7 +11,6 @@ from torch.nn.functional import cross_entropy, normalize, one_hot
 
 from lab.config import Settings
 from lab.data.domain import fixed_sample
-from lab.data.feeds import Draw
 from lab.methods.base import Batch, Losses, Method
 from lab.methods.mcc import TEMPERATURE, class_confusion
 from lab.models.statistics import SAMPLES, target_scores
@@ -19,6 +18,7 @@ from lab.models.statistics import SAMPLES, target_scores
 RAMP = 0.25  # the share of adaptation over which self-training fades in
 MEMORY = 0.02  # how fast the mean prediction on the target follows each batch
 BOOST_LIMIT = 100
+SKEWED = 0.3  # the distance between the two mixes of classes at which the target's own statistics mislead
 SURVIVING_SKEW = 1 / 3  # the least share of a true skew that target statistics left, in development
 
 
@@ -62,28 +62,34 @@ class MudaPlus(Method):
         assert labels is not None
         if self.on_images:
             counts = torch.ones(self.model.classes, device=self.device)
-            prior = normalize(counts.index_add(0, labels, torch.ones_like(labels).float()), p=1, dim=0)
+            prior = source_prior = normalize(counts.index_add(0, labels, torch.ones_like(labels).float()), p=1, dim=0)
             if self.options.estimate_prior:
                 chosen = fixed_sample(len(self.data.target), SAMPLES)
                 scores = target_scores(self.model, self.data, "source", chosen)
-                prior = estimate_prior(scores, target_scores(self.model, self.data, "target", chosen), prior)
+                prior = estimate_prior(scores, target_scores(self.model, self.data, "target", chosen), source_prior)
             self.prior, self.mean_guess = nn.Buffer(prior), nn.Buffer(prior.clone())
+            self.skewed = prior.is_meta or bool((prior - source_prior).abs().sum() / 2 > SKEWED)
 
     def losses(self, batch: Batch) -> Losses:
         """Cross-entropy on the source, and one loss on the target."""
-        assert batch.draw
         source, target = self.joint_logits(batch)
         losses = {"classification": cross_entropy(source, batch.labels)}
         if not self.on_images:
             return losses | {"confusion": self.options.weight * class_confusion(target, TEMPERATURE)}
-        confidence, guesses = self._guess(batch.draw).max(dim=1)
+        confidence, guesses = self._guess(batch).max(dim=1)
         errors = cross_entropy(target, guesses, reduction="none") * (confidence > self.options.confidence)
         return losses | {"self_training": self.options.weight * min(1, batch.progress / RAMP) * errors.mean()}
 
     @torch.no_grad()
-    def _guess(self, draw: Draw) -> Tensor:
-        """Scores on the clean view, with a boost for the classes that have lately been guessed too seldom."""
-        scores = self.model(draw.view()).softmax(dim=1)
+    def _guess(self, batch: Batch) -> Tensor:
+        """Scores on the clean view, with a boost for the classes that have lately been guessed too seldom.
+
+        Alone in its batch, the target is normalised by its own statistics, which undoes much of a camera's change.
+        A skewed target's would shift its classes, so it shares the batch with the source.
+        """
+        assert batch.draw
+        clean = batch.draw.view()
+        scores = self.model(torch.cat([clean, batch.source]) if self.skewed else clean)[: len(clean)].softmax(dim=1)
         self.mean_guess.lerp_(scores.mean(dim=0), MEMORY)
         boosts = (self.prior / (self.mean_guess + 1e-6)).clamp_max(BOOST_LIMIT)
         return normalize(scores * boosts, p=1) if self.options.rebalance else scores
