@@ -5,6 +5,7 @@ import gc
 import os
 import shlex
 import subprocess
+from typing import Any
 
 
 def command_line(*words: object) -> str:
@@ -19,3 +20,14 @@ def collect_seldom() -> None:
     """
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+
+
+def helper_pool(environment: dict[str, str] | None = None, idle_seconds: float | None = None) -> Any:
+    """An executor with one process that stays warm.
+
+    Unless told otherwise, loky takes a growth of 300 MB for a leak and starts afresh. A data set or a backbone is more.
+    """
+    from loky import ProcessPoolExecutor
+
+    environment = {"LOKY_MAX_MEMORY_LEAK_SIZE": "3e9"} | (environment or {})
+    return ProcessPoolExecutor(1, timeout=idle_seconds, env=environment, initializer=collect_seldom)

@@ -1,7 +1,9 @@
 """The queue and sweeps, with real processes."""
 
+import os
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -9,6 +11,7 @@ from helpers import BRIEF, curve, same_weights, shape_arrays, wait_for
 
 import lab
 from lab.jobs import queue
+from lab.process import helper_pool
 from lab.training.api import resume_queued
 from lab.training.checkpoint import Checkpoint
 from lab.training.resolve import resolve
@@ -95,6 +98,19 @@ def test_a_sweep_notices_changed_files_and_changed_code(tmp_path):
     assert reused == [0, 1, 0, 0]
 
 
+def test_a_helper_that_holds_a_data_set_stays_warm():
+    def hold():
+        import builtins
+
+        builtins.held = bytearray(b"x") * 400_000_000
+        time.sleep(1.1)  # loky looks at most once a second
+
+    with helper_pool() as pool:
+        first = pool.submit(os.getpid).result()
+        pool.submit(hold).result()
+        assert pool.submit(os.getpid).result() == first
+
+
 def test_local_workers_take_a_users_method_and_outlive_a_dead_one():
     class Fatal(lab.Method):
         name = "fatal"
@@ -119,9 +135,15 @@ def test_a_sweep_on_dask_survives_a_killed_worker(tmp_path):
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster,
         ThreadPoolExecutor() as pool,
     ):
-        settings = SLOW | {"adapt_steps": 800, "checkpoint_seconds": 0.3, "evaluations": 1, "progress": False}
+        settings = SLOW | {
+            "pretrain_steps": 10,
+            "adapt_steps": 600,
+            "checkpoint_seconds": 0.3,
+            "evaluations": 1,
+            "progress": False,
+        }
         sweep = pool.submit(lab.sweep, "moons", ["muda"], [0, 1], scheduler=cluster.scheduler_address, **settings)
-        wait_for(lambda: any(run.status.state == "running" and run.status.step > 100 for run in lab.list_runs()))
+        wait_for(lambda: any(run.status.state == "running" and run.status.step > 10 for run in lab.list_runs()))
         busy = next(worker for worker in cluster.scheduler.workers.values() if worker.processing)
         psutil.Process(busy.pid).kill()
         outcome = sweep.result(timeout=120)

@@ -15,7 +15,7 @@ from loky.process_executor import BrokenProcessPool
 
 from lab.analysis.cache import LISTENER, Analysis
 from lab.errors import LabError, reason_for, shortages_explained
-from lab.process import collect_seldom
+from lab.process import helper_pool
 from lab.store.files import write_json
 from lab.training.run import Run
 
@@ -62,7 +62,7 @@ def _compute(module: str, name: str, path: Path, arguments: tuple[Any, ...]) -> 
 def _submit(slow: bool, *call: Any) -> Future[Any]:
     with suppress(KeyError, BrokenProcessPool):
         return _pools[slow].submit(*call)  # type: ignore[no-any-return]
-    _pools[slow] = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=collect_seldom)
+    _pools[slow] = helper_pool(idle_seconds=IDLE_SECONDS)
     return _pools[slow].submit(*call)  # type: ignore[no-any-return]
 
 

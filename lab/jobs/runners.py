@@ -13,7 +13,7 @@ from typing import Any
 from lab.config import Config
 from lab.errors import ConfigError, reason_for
 from lab.methods import register
-from lab.process import collect_seldom
+from lab.process import helper_pool
 from lab.store.files import key_of, replacing
 from lab.training.run import Run
 
@@ -70,7 +70,7 @@ def _local(workers: int, gpus: Sequence[str]) -> Iterator[Runner]:
     def start(number: int) -> ProcessPoolExecutor:
         environment = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(max(1, cpu_count() // workers)))
         environment |= {"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {}
-        return ProcessPoolExecutor(1, env=environment, initializer=collect_seldom)
+        return helper_pool(environment)
 
     pools, idle = [start(number) for number in range(workers)], queue.SimpleQueue[int]()
     for number in range(workers):
