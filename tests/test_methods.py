@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import BRIEF, curve, moons, same_weights
+from helpers import BRIEF, curve, moons, same_weights, shape_arrays
 from torch.nn.functional import binary_cross_entropy, cross_entropy
 
 import lab
@@ -18,6 +18,7 @@ from lab.methods.mcc import class_confusion
 from lab.methods.muda_plus import estimate_prior
 from lab.methods.sieve import choose_threshold, evidence_of_unknowns
 from lab.methods.uan import normalised
+from lab.models.model import Model
 from lab.models.networks import build_model
 from lab.training import loop
 
@@ -218,6 +219,21 @@ def test_a_skewed_prior_is_believed_only_if_the_model_is_sure_and_target_statist
     torch.testing.assert_close(estimate_prior(0.2 * two + 0.2, two, uniform), uniform)
     torch.testing.assert_close(estimate_prior(0.999 * two, four, uniform), uniform)
     torch.testing.assert_close(estimate_prior(0.999 * two, two.flip(1), uniform), uniform)
+
+
+@pytest.mark.parametrize(("prior", "shared"), [([0.25] * 4, False), ([0.5, 0.5, 0.0, 0.0], True)])
+def test_only_a_skewed_target_is_guessed_beside_the_source(prior, shared, monkeypatch):
+    sizes, forward = set(), Model.forward
+
+    def watched(model, x, dropout=False):
+        if model.training and not torch.is_grad_enabled():
+            sizes.add(len(x))
+        return forward(model, x, dropout)
+
+    monkeypatch.setattr(Model, "forward", watched)
+    monkeypatch.setattr("lab.methods.muda_plus.estimate_prior", lambda *scores: torch.tensor(prior))
+    lab.train(source=shape_arrays(), target=shape_arrays(shifted=True), method="muda-plus", progress=False, **BRIEF)
+    assert sizes == {BRIEF["batch_size"] * (1 + shared)}
 
 
 def test_a_method_cannot_take_a_built_in_name():
