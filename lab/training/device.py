@@ -49,7 +49,8 @@ def choose_dtype(config: Config, device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() and torch.backends.mkldnn.is_available()
+        native = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # emulating it is many times slower
     return torch.bfloat16 if native and (config.backbone or config.network.startswith("conv")) else torch.float32
 
 
