@@ -1,11 +1,13 @@
-"""Timing helpers shared by the benchmarks."""
+"""Helpers shared by the benchmarks."""
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import torch
 
+from lab.data.domain import Split
 from lab.training.device import choose_device, devices
 
 
@@ -36,3 +38,9 @@ def _now() -> float:
 def machine() -> str:
     """A line that says what the figures were measured on."""
     return f"{devices()[str(choose_device('auto'))]}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+
+
+def write_list(path: Path, split: Split, classes: Sequence[str]) -> Path:
+    """Write image files as a ``path label`` list, as a user would give them."""
+    path.write_text("".join(f"{file} {classes[label]}\n" for file, label in zip(split.x, split.y, strict=True)))
+    return path

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from common import write_list
 
 import lab
 from lab.data.domain import Split
@@ -32,12 +33,8 @@ def skewed(name: str, share: float) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     train, test = thinned(domain.train.draw(20_000), share), thinned(domain.test, share)
     if domain.kind == "photos":
-        path = folder / f"{name}-{share}.txt"
-        path.write_text(
-            "".join(f"{file} {domain.classes[label]}\n" for file, label in zip(test.x, test.y, strict=True))
-        )
-    else:
-        np.savez(path := folder / f"{name}-{share}.npz", x_train=train.x, y_train=train.y, x_test=test.x, y_test=test.y)
+        return write_list(folder / f"{name}-{share}.txt", test, domain.classes)
+    np.savez(path := folder / f"{name}-{share}.npz", x_train=train.x, y_train=train.y, x_test=test.x, y_test=test.y)
     return path
 
 
@@ -75,8 +72,9 @@ def cases(kind: str) -> Iterator[tuple[str, Any, Any]]:
 def main() -> None:
     """Print a table of mean target accuracy."""
     kind = sys.argv[1]
-    slow = kind in ("digits", "colours")
-    methods, seeds = ["source-only", "muda-plus", *["muda"] * (not slow)], [0] if slow else [0, 1, 2]
+    methods, seeds = ["source-only", "muda-plus", "muda"], [0, 1, 2]
+    if kind in ("digits", "colours"):  # these take minutes a run
+        methods, seeds = ["source-only", "muda-plus"], [0]
     print(f"| Case ({len(seeds)} seeds) | {' | '.join(methods)} |")
     for name, source, target in cases(kind):
         runs = lab.sweep(

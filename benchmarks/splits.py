@@ -11,9 +11,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from common import write_list
 
 import lab
 from lab.data.domain import Domain
+from lab.data.label_sets import keep_classes
 from lab.data.loading import load_domain
 
 SPLITS = ((10, 10, 11), (20, 5, 6), (10, 10, 0))
@@ -22,9 +24,8 @@ DRAWS = 2
 
 def listed(domain: Domain, classes: np.ndarray, path: Path) -> Path:
     """Write a ``path label`` list of the images in ``classes``."""
-    part = domain.test.take(np.flatnonzero(np.isin(domain.test.y, classes)))
-    path.write_text("".join(f"{file} {domain.classes[label]}\n" for file, label in zip(part.x, part.y, strict=True)))
-    return path
+    part = keep_classes(domain, [domain.classes[index] for index in classes])
+    return write_list(path, part.test, part.classes)
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from urllib.parse import urlparse
 import psutil
 import pytest
 from helpers import BRIEF, ROOT, free_port, launch_chromium, listening, sensor_table, wait_for
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import LocatorAssertions, expect, sync_playwright
 
 import lab
 from lab.jobs.deliver import deliver
@@ -64,13 +64,13 @@ def idle(page):
     expect(page.locator("[data-testid=stException]")).to_have_count(0)
 
 
-def until_shown(effect, gesture):
+def until_shown(effect, gesture, shown=LocatorAssertions.to_be_visible):
     """A chart or a table is drawn a moment before it listens to the mouse, so a gesture may need repeating."""
     for _ in range(3):
         gesture()
         with suppress(AssertionError):
-            return expect(effect).not_to_have_count(0, timeout=15_000)
-    return expect(effect).not_to_have_count(0)
+            return shown(expect(effect), timeout=15_000)
+    return shown(expect(effect))
 
 
 def click_in_plot(page):
@@ -136,7 +136,7 @@ def test_a_run_survives_a_refresh_and_a_restart_and_each_view_opens(page, tmp_pa
             if view == "Features":
                 expect(page.locator(".scatterlayer .point").first).to_be_visible()
                 idle(page)
-                until_shown(page.locator(".js-plotly-plot image"), lambda: lasso(page))
+                until_shown(page.locator(".js-plotly-plot image").first, lambda: lasso(page))
         with page.expect_download() as download:
             page.get_by_role("button", name="Numbers").click()
         assert download.value.path().read_text().startswith("step,phase")
@@ -167,7 +167,8 @@ def test_rows_are_labelled_in_the_spot_checks_table(page, tmp_path):
         expect(table).to_be_visible()
         idle(page)
         selected = table.get_by_role("gridcell", selected=True, include_hidden=True)
-        until_shown(selected, partial(table.click, position={"x": 160, "y": 88}, delay=80))
+        click = partial(table.click, position={"x": 160, "y": 88}, delay=80)
+        until_shown(selected, click, partial(LocatorAssertions.to_have_count, count=1))
         page.keyboard.press("Enter")
         page.get_by_role("option", name="fir").click()
         expect(table.get_by_role("gridcell", name="fir", include_hidden=True)).to_have_count(1)

@@ -93,7 +93,7 @@ def test_each_preset_turns_out_as_its_text_says(name):
     for seed in range(2):  # another processor's rounding can turn any one seed
         film = Play(Toy(**settings), method, seed).film()
         before, after = film["before_score"], film["frames_score"][-1]
-        worst = before - 0.1 if name == "Lopsided target" else 0.8
+        worst = min(0.8, before - 0.1) if name == "Lopsided target" else 0.8
         if as_said := after > max(before + 0.03, 0.95) if PRESETS[name].succeeds else after < worst:
             break
     assert as_said, (before, after)

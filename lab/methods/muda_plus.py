@@ -68,6 +68,7 @@ class MudaPlus(Method):
                 scores = target_scores(self.model, self.data, "source", chosen)
                 prior = estimate_prior(scores, target_scores(self.model, self.data, "target", chosen), source_prior)
             self.prior, self.mean_guess = nn.Buffer(prior), nn.Buffer(prior.clone())
+            # A meta tensor has no value to read, so the check for stray CPU tensors takes the longer path.
             self.skewed = prior.is_meta or bool((prior - source_prior).abs().sum() / 2 > SKEWED)
 
     def losses(self, batch: Batch) -> Losses:
