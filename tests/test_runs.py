@@ -53,6 +53,17 @@ def test_a_stored_run_of_format_1_opens_and_predicts(name, tmp_path):
     assert len(lab.figures.learning_curve(run).data) >= 4 and len(lab.figures.boundaries(run).data) > 9
 
 
+@pytest.mark.parametrize(("name", "inputs"), [("table", "data/target.csv"), ("images", "data/street")])
+def test_a_stored_run_on_a_users_files_opens_whole(name, inputs, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED / "format-1", tmp_path / "stored"))  # these runs' paths are relative
+    run, expected = lab.load_run(name), pd.read_csv(f"{name}.csv", dtype={"input": str})
+    pd.testing.assert_frame_equal(run.predict(inputs), expected.drop(columns="before"), atol=1e-4, check_dtype=False)
+    assert run.predict(inputs, "before")["prediction"].tolist() == expected["before"].tolist()
+    counts = lab.analysis.diagnostics.confusion(run).to_numpy()
+    assert counts.trace() / counts.sum() == run.summary["target_accuracy"]
+    assert "On your 2 labels" in lab.figures.report_page(run)
+
+
 def test_a_stored_checkpoint_of_format_1_resumes(tmp_path):
     run = lab.resume(shutil.copytree(STORED / "format-1" / "stopped", tmp_path / "run"), progress=False)
     assert run.summary["steps"] == 300 and run.summary["target_accuracy"] > 0.9
