@@ -17,8 +17,8 @@ def main() -> None:
     step, model, _ = lab_step(config)
     random, count = np.random.default_rng(0), STEPS * config.batch_size
     x = random.integers(0, 256, (count, 28, 28, 1))
-    form = Preprocessing(channels=1, resize=28, size=28, standardise=True)
-    fit = skada_fit("DANN", model, config, form, (x, random.integers(0, 10, count)), x)[0]
+    preprocessing = Preprocessing(channels=1, resize=28, size=28, standardise=True)
+    fit = skada_fit("DANN", model, config, preprocessing, (x, random.integers(0, 10, count)), x)[0]
     times = race({"skada": lambda: fit(1), "lab": lambda: [step() for _ in range(STEPS)]})
     theirs, ours = (1000 * seconds / STEPS for seconds in times.values())
     print(f"{machine()}\nskada {theirs:.1f} ms, lab {ours:.1f} ms: {theirs / ours:.1f}×")

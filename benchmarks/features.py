@@ -14,7 +14,7 @@ from PIL import Image
 
 from lab.config import Config
 from lab.data.domain import as_objects, fixed_sample
-from lab.data.folders import list_files
+from lab.data.readers.folders import list_files
 from lab.models.backbones import load_backbone
 from lab.models.features import Encoder
 from lab.training.device import choose_device, choose_dtype
@@ -37,7 +37,7 @@ def measure(name: str, files: np.ndarray) -> str:
     """One row of the table."""
     config, device, found = Config(backbone=name), choose_device("auto"), {}
     backbone = load_backbone(config)
-    network, side = backbone.network.to(device), backbone.form.size
+    network, side = backbone.network.to(device), backbone.preprocessing.size
     transform = timm.data.create_transform(
         **timm.data.resolve_model_data_config(network) | {"input_size": (3, side, side)}
     )
@@ -50,10 +50,8 @@ def measure(name: str, files: np.ndarray) -> str:
 
     times = race({"plain": plain, "lab": lambda: found.update(lab=torch.from_numpy(encoder.compute(files)))}, 0, 2, 1)
     theirs, ours = (len(files) / seconds for seconds in times.values())
-    likeness = torch.cosine_similarity(found["plain"], found["lab"])
-    return (
-        f"| {name} | {theirs:.0f} | {ours:.0f} | {ours / theirs:.1f}× | {likeness.mean():.4f} | {likeness.min():.4f} |"
-    )
+    cosines = torch.cosine_similarity(found["plain"], found["lab"])
+    return f"| {name} | {theirs:.0f} | {ours:.0f} | {ours / theirs:.1f}× | {cosines.mean():.4f} | {cosines.min():.4f} |"
 
 
 if __name__ == "__main__":

@@ -20,14 +20,14 @@ from lab.models.model import Model
 class Network(nn.Module):
     """The lab's layers and its batched augmentation, in the shape that skada wants."""
 
-    def __init__(self, model: Model, config: Config, form: Preprocessing) -> None:
+    def __init__(self, model: Model, config: Config, preprocessing: Preprocessing) -> None:
         super().__init__()
         self.features, self.classifier = plain_layers(model.F), plain_layers(model.C)
-        self.augment, self.form = config.augment, form
+        self.augment, self.preprocessing = config.augment, preprocessing
 
     def forward(self, x: torch.Tensor, sample_weight: Any = None) -> torch.Tensor:
         """Logits of (B, H, W, C) pixels from 0 to 255."""
-        return self.classifier(self.features(view(x, self.form, self.augment if self.training else "none")))
+        return self.classifier(self.features(view(x, self.preprocessing, self.augment if self.training else "none")))
 
 
 class Adversary(nn.Module):
@@ -43,10 +43,16 @@ class Adversary(nn.Module):
 
 
 def skada_fit(
-    name: str, model: Model, config: Config, form: Preprocessing, source: tuple[Any, Any], target: Any, **options: Any
+    name: str,
+    model: Model,
+    config: Config,
+    preprocessing: Preprocessing,
+    source: tuple[Any, Any],
+    target: Any,
+    **options: Any,
 ) -> tuple[Callable[[int], None], Network]:
     """A function that trains skada's ``DANN`` or ``MCC`` for more epochs, and the network that it trains."""
-    network = Network(copy.deepcopy(model), config, form)
+    network = Network(copy.deepcopy(model), config, preprocessing)
     if name == "DANN":
         options |= {"domain_classifier": Adversary(model.width)}
     options |= {"batch_size": config.batch_size, "optimizer": torch.optim.Adam, "train_split": None, "verbose": 0}

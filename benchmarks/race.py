@@ -27,12 +27,12 @@ from lab.models.statistics import estimate_statistics
 from lab.training.device import reseed
 from lab.training.phases import phases_of
 from lab.training.resolve import resolve
-from lab.training.setup import Pipeline, make_feeds, problem_for
+from lab.training.setup import Pipeline, make_loaders, problem_for
 
 TASK, GOAL = "usps-to-mnist", 0.96
 PROBLEM = problem_for(CONFIG := resolve(TASK, device="cpu"))
 PIPELINE = Pipeline.choose(CONFIG, PROBLEM, torch.device("cpu"))
-DATA, TEST = make_feeds(PROBLEM, PIPELINE)
+DATA, TEST = make_loaders(PROBLEM, PIPELINE)
 Points = Iterator[tuple[float, float]]
 
 
@@ -99,8 +99,10 @@ def plain_points(model: Model, seconds: float) -> Points:
 
 def skada_points(name: str, model: Model, seconds: float) -> Points:
     """One of skada's methods. An epoch is a pass over USPS."""
-    source, form = PROBLEM.source.train, PIPELINE.form
-    fit, network = skada_fit(name, model, CONFIG, form, (decode(source.x, form), source.y), PROBLEM.target.train.x)
+    source, preprocessing = PROBLEM.source.train, PIPELINE.preprocessing
+    fit, network = skada_fit(
+        name, model, CONFIG, preprocessing, (decode(source.x, preprocessing), source.y), PROBLEM.target.train.x
+    )
     return as_it_goes(lambda: fit(1), network, seconds)
 
 

@@ -10,10 +10,10 @@ from typing import Any, Literal, get_args, get_origin
 import pandas as pd
 
 from lab.analysis.summary import SCORES
-from lab.analysis.tables import mean_and_spread, recorded, render
 from lab.config import TUNABLE, Config
-from lab.jobs.gallery import read_gallery
 from lab.methods import BUILT_IN, find_method
+from lab.paper.gallery import read_gallery
+from lab.paper.tables import mean_and_spread, recorded, render
 from lab.store.paths import assets
 
 DOCS = Path(__file__).parent

@@ -13,7 +13,7 @@ from lab.errors import DataWarning, LabError, shortages_explained
 from lab.process import collect_seldom
 
 if TYPE_CHECKING:
-    from lab.training.run import Run
+    from lab.runs.run import Run
 
 app = typer.Typer(
     help="Learn, study and apply unsupervised domain adaptation.",
@@ -96,7 +96,7 @@ def train(
     preview: Annotated[bool, typer.Option("--preview", help="Describe the data, and do not train.")] = False,
 ) -> None:
     """Train on a task, or from --source to --target."""
-    from lab.training.api import start
+    from lab.runs.api import start
     from lab.training.resolve import resolve
     from lab.training.setup import problem_for
 
@@ -124,7 +124,7 @@ def train(
 @app.command()
 def resume(run: RunFolder) -> None:
     """Continue a stopped, killed or failed run from its last checkpoint."""
-    from lab.training.api import resume
+    from lab.runs.api import resume
 
     _finish(resume(run))
 
@@ -136,8 +136,8 @@ def predict(
     out: Annotated[Path, typer.Option(help="The CSV file to write.")] = Path("predictions.csv"),
 ) -> None:
     """Classify new inputs from the target domain."""
+    from lab.runs.run import load_run
     from lab.training.predict import prediction_chunks, write_predictions
-    from lab.training.run import load_run
 
     print(f"Wrote {write_predictions(prediction_chunks(load_run(run), path), out):,} predictions to {out}")
 
@@ -147,7 +147,7 @@ def report(run: RunFolder, out: Annotated[Path | None, typer.Option(help="The HT
     """Say whether adaptation helped, without target labels."""
     from lab.analysis.trust import report
     from lab.jobs.deliver import write_report
-    from lab.training.run import load_run
+    from lab.runs.run import load_run
 
     opened = load_run(run)
     print(*report(opened).lines(), f"Report: {write_report(opened, out)}", sep="\n")
@@ -156,8 +156,8 @@ def report(run: RunFolder, out: Annotated[Path | None, typer.Option(help="The HT
 @app.command()
 def export(run: RunFolder, out: Annotated[Path, typer.Option(help="The file to write.")] = Path("model.onnx")) -> None:
     """Write the adapted model as ONNX, with its class names and preprocessing."""
-    from lab.jobs.export import export
-    from lab.training.run import load_run
+    from lab.runs.export import export
+    from lab.runs.run import load_run
 
     print(f"Wrote {out}. In onnxruntime its scores are within {export(load_run(run), out):.1g} of the run's.")
 
@@ -184,8 +184,8 @@ def sweep(
 ) -> None:
     """Run tasks × methods × seeds × settings, skipping finished runs. Commas separate the values to sweep."""
     from lab.analysis.summary import comparison_cells
-    from lab.analysis.tables import records
     from lab.jobs.sweeps import complete, grid
+    from lab.paper.tables import records
     from lab.store.files import check_output, csv_text, write_text
 
     if results:
@@ -207,16 +207,16 @@ def sweep(
 @app.command()
 def table(
     number: Annotated[int, typer.Argument(metavar="N", help="1 to 5.")],
-    form: Annotated[str, typer.Option("--format", help="markdown, csv or latex.")] = "markdown",
+    file_format: Annotated[str, typer.Option("--format", help="markdown, csv or latex.")] = "markdown",
     recorded: Annotated[bool, typer.Option(help="Include the results that ship with the lab.")] = True,
     out: Annotated[Path | None, typer.Option(help="A file to write in place of the screen.")] = None,
 ) -> None:
     """Print a table of the MUDA paper, with the figures measured here beside those that it cites."""
-    from lab.analysis.tables import OPENINGS, paper_table, render
+    from lab.paper.tables import OPENINGS, paper_table, render
+    from lab.runs.run import list_runs
     from lab.store.files import check_output, write_text
-    from lab.training.run import list_runs
 
-    text = render(paper_table(number, list_runs(), recorded), form)
+    text = render(paper_table(number, list_runs(), recorded), file_format)
     if out:
         check_output(out, *OPENINGS)
         write_text(out, text)
@@ -236,7 +236,7 @@ def figures(
     images: Annotated[bool, typer.Option(help="Write PNG, SVG and PDF too, where that is installed.")] = True,
 ) -> None:
     """Regenerate the MUDA paper's figures, reusing finished runs."""
-    from lab.jobs.gallery import write_figures
+    from lab.paper.gallery import write_figures
 
     options: dict[str, Any] = {"task": task, "recipe": recipe, "device": device, "seeds": _listed(seeds)}
     options = _settings(assignments) | options
@@ -247,8 +247,8 @@ def figures(
 @app.command()
 def tasks() -> None:
     """List the tasks, say whose data is present, and how to get the rest."""
-    from lab.data.catalogue import remedy
-    from lab.data.tasks import TASKS
+    from lab.data.benchmarks.catalogue import remedy
+    from lab.data.benchmarks.tasks import TASKS
 
     absent = {name: task.absent for name, task in TASKS.items()}
     _table(["Task", "Data"], [[name, TASKS[name].readiness()] for name in absent])
@@ -260,7 +260,7 @@ def tasks() -> None:
 def runs() -> None:
     """List the runs, newest first."""
     from lab.analysis.summary import headline
-    from lab.training.run import list_runs, unlisted
+    from lab.runs.run import list_runs, unlisted
 
     found, rows = list_runs(), []
     for run in found:

@@ -11,7 +11,7 @@ Augment = Literal["none", "crop", "flip", "crop-flip", "affine", "strong"]
 Network = Literal[
     "mlp", "conv28", "conv32", "conv40", "conv-deep", "dense", "bottleneck", "wide-head", "narrow-head", "custom"
 ]
-SIDES = {"conv28": 28, "conv32": 32, "conv40": 40, "conv-deep": 32}  # the small networks' input sides
+INPUT_SIZES = {"conv28": 28, "conv32": 32, "conv40": 40, "conv-deep": 32}  # the small networks' input sides
 
 
 class Settings(BaseModel):

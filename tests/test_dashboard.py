@@ -13,7 +13,7 @@ from lab.dashboard.shell import PAGES
 from lab.dashboard.views import views_of
 from lab.dashboard.widgets import literal
 from lab.jobs import analyses, queue
-from lab.store import index
+from lab.runs import index
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -13,12 +13,13 @@ from scipy.io import savemat
 
 import lab
 from lab.config import Preprocessing
-from lab.data import downloads, feeds
+from lab.data import loaders
 from lab.data.augment import view
-from lab.data.catalogue import DOMAINNET, OFFICE31, availability
+from lab.data.benchmarks import downloads
+from lab.data.benchmarks.catalogue import DOMAINNET, OFFICE31, availability
+from lab.data.benchmarks.tasks import TASKS
 from lab.data.label_sets import OFFICE31_SHARED, split_classes
 from lab.data.loading import load_domain, load_problem
-from lab.data.tasks import TASKS
 from lab.data.toys import Toy
 from lab.errors import DataError
 from lab.store.paths import data_root
@@ -195,8 +196,8 @@ def test_the_moons_turn_counter_clockwise():
 
 @pytest.mark.parametrize("total", [5, 64, 150])
 def test_batches_are_full_and_can_start_at_any_step(total):
-    feed = feeds.Feed(np.zeros((total, 2), np.float32), Preprocessing(features=2), torch.device("cpu"))
-    whole, late = feed.shuffled(16, (1,)), feed.shuffled(16, (1,), start=11)
+    loader = loaders.Loader(np.zeros((total, 2), np.float32), Preprocessing(features=2), torch.device("cpu"))
+    whole, late = loader.shuffled(16, (1,)), loader.shuffled(16, (1,), start=11)
     batches = [next(whole).indices.tolist() for _ in range(25)]
     assert [next(late).indices.tolist() for _ in range(14)] == batches[11:]
     assert {len(batch) for batch in batches} == {16}
@@ -205,15 +206,15 @@ def test_batches_are_full_and_can_start_at_any_step(total):
 
 def test_balanced_batches_draw_rare_classes_as_often():
     labels = (np.arange(1000) < 50).astype(np.int64)
-    batches = feeds.Feed(np.zeros((1000, 2), np.float32), Preprocessing(features=2), torch.device("cpu"), labels)
+    batches = loaders.Loader(np.zeros((1000, 2), np.float32), Preprocessing(features=2), torch.device("cpu"), labels)
     assert labels[next(batches.shuffled(900, (0,), balanced=True)).indices].mean() == pytest.approx(0.5, abs=0.06)
 
 
 def test_streamed_batches_equal_resident_ones(shapes, monkeypatch):
-    files, form = load_domain(str(shapes["source"])).train.x, Preprocessing(resize=32, size=28)
-    resident = feeds.Feed(files, form, torch.device("cpu")).shuffled(8, (0,), start=3)
-    monkeypatch.setattr(feeds, "RESIDENT_BYTES", 0)
-    streamed = feeds.Feed(files, form, torch.device("cpu")).shuffled(8, (0,), start=3)
+    files, preprocessing = load_domain(str(shapes["source"])).train.x, Preprocessing(resize=32, size=28)
+    resident = loaders.Loader(files, preprocessing, torch.device("cpu")).shuffled(8, (0,), start=3)
+    monkeypatch.setattr(loaders, "RESIDENT_BYTES", 0)
+    streamed = loaders.Loader(files, preprocessing, torch.device("cpu")).shuffled(8, (0,), start=3)
     assert all(torch.equal(next(resident).view(), next(streamed).view()) for _ in range(12))
 
 

@@ -13,7 +13,7 @@ from lab.methods import BUILT_IN
 from lab.training import device as devices
 from lab.training.phases import phases_of
 from lab.training.resolve import resolve
-from lab.training.setup import Pipeline, make_feeds, problem_for
+from lab.training.setup import Pipeline, make_loaders, problem_for
 
 GPUS = [name for name in devices.devices() if name != "cpu"][:1] or [pytest.param("", marks=pytest.mark.skip("no GPU"))]
 CASES = [
@@ -35,7 +35,7 @@ class NoStrayTensors(TorchDispatchMode):
 def steps_on(device, **request):
     config = resolve(source=shape_arrays(), target=shape_arrays(shifted=True), **BRIEF | request)
     pipeline = Pipeline.choose(config, problem := problem_for(config), torch.device(device))
-    data, phase = make_feeds(problem, pipeline)[0], phases_of(config)[1]
+    data, phase = make_loaders(problem, pipeline)[0], phases_of(config)[1]
     return phase.run(phase.begin(pipeline.model(4), data, config, pipeline.mixed), phase.start)
 
 

@@ -11,7 +11,8 @@ from typer.main import get_command
 
 from lab import cli
 from lab.jobs import sweeps
-from lab.training import api, resolve
+from lab.runs import api
+from lab.training import resolve
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 pytestmark = pytest.mark.filterwarnings("ignore::lab.errors.DataWarning")

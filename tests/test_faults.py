@@ -20,10 +20,10 @@ from helpers import BRIEF, curve, flags, moons, same_weights, shape_arrays, star
 
 import lab
 from lab.analysis.outputs import outputs
-from lab.data.archives import unpacked
+from lab.data.readers.archives import unpacked
 from lab.errors import ConfigError, DataError, DataWarning, DivergedError, RunError
-from lab.store import folder
-from lab.training import checkpoint, phases
+from lab.runs import checkpoint, folder
+from lab.training import phases
 from lab.training.resolve import resolve
 
 LONG = {"pretrain_steps": 150, "adapt_steps": 450, "checkpoint_seconds": 0, "evaluations": 30}

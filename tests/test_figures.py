@@ -12,7 +12,7 @@ from helpers import BRIEF, write_shapes
 
 import lab
 from lab import figures
-from lab.analysis import curves, diagnostics, spot, tables, trust, universal
+from lab.analysis import curves, diagnostics, spot, trust, universal
 from lab.analysis.boundaries import boundaries
 from lab.analysis.embeddings import embedding, project
 from lab.analysis.outputs import outputs, sample_table
@@ -21,6 +21,7 @@ from lab.analysis.summary import comparison
 from lab.dashboard.presets import PRESETS
 from lab.data.toys import Toy
 from lab.errors import DataError
+from lab.paper import tables
 
 FOR_ANY_RUN = ["learning_curve", "disagreement", "confusion", "class_accuracy", "calibration", "class_shares"]
 FOR_IMAGES = ["gradcam", "most_uncertain", "changes"]
@@ -44,8 +45,8 @@ def test_every_view_draws(name, views, request):
 
 
 def test_the_views_agree_with_the_summary(moons_run, image_run, universal_run):
-    film = boundaries(moons_run)
-    assert (film["before_score"], film["frames_score"][0]) == tuple(
+    animation = boundaries(moons_run)
+    assert (animation["before_score"], animation["frames_score"][0]) == tuple(
         moons_run.summary[key] for key in ("target_accuracy_before", "target_accuracy")
     )
     counts, outcomes = diagnostics.confusion(image_run).to_numpy(), diagnostics.changes(image_run)["outcome"]
@@ -91,26 +92,26 @@ def test_each_preset_turns_out_as_its_text_says(name):
     settings = dict(PRESETS[name].settings)
     method = settings.pop("method", "muda")
     for seed in range(2):  # another processor's rounding can turn any one seed
-        film = Play(Toy(**settings), method, seed).film()
-        before, after = film["before_score"], film["frames_score"][-1]
+        animation = Play(Toy(**settings), method, seed).animation()
+        before, after = animation["before_score"], animation["frames_score"][-1]
         worst = min(0.8, before - 0.1) if name == "Lopsided target" else 0.8
         if as_said := after > max(before + 0.03, 0.95) if PRESETS[name].succeeds else after < worst:
             break
     assert as_said, (before, after)
-    assert len(figures.playground(film).frames) == len(film["steps"]) and PRESETS[name].why.count(". ") == 1
+    assert len(figures.playground(animation).frames) == len(animation["steps"]) and PRESETS[name].why.count(". ") == 1
 
 
 def test_the_playground_trains_as_a_run_does(moons_run):
-    assert Play(Toy()).film()["frames_score"][-1] == moons_run.summary["target_accuracy"]
+    assert Play(Toy()).animation()["frames_score"][-1] == moons_run.summary["target_accuracy"]
     problem = Toy(points=((1, 1, 0), (0, 1, -1), (0, -1, -1))).problem(0)
     assert (len(problem.source.train), len(problem.target.train), len(problem.target.test)) == (508, 516, 500)
 
 
 def test_a_film_does_not_depend_on_the_one_before_it():
     plays = [Play(Toy(rotation=45), settings=(("dropout_c", 0.2),)), Play(Toy(rotation=45)), Play(Toy(rotation=20))]
-    films = [plays[number]._train() for number in (0, 1, 2, 1)]
-    assert all(np.array_equal(films[1][name], films[3][name]) for name in films[1])
-    assert not np.array_equal(films[0]["before_scores"], films[1]["before_scores"])
+    animations = [plays[number]._train() for number in (0, 1, 2, 1)]
+    assert all(np.array_equal(animations[1][name], animations[3][name]) for name in animations[1])
+    assert not np.array_equal(animations[0]["before_scores"], animations[1]["before_scores"])
 
 
 def test_seeds_are_pooled_and_settings_are_not():

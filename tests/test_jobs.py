@@ -12,8 +12,8 @@ from helpers import BRIEF, curve, same_weights, shape_arrays, wait_for
 import lab
 from lab.jobs import queue
 from lab.process import helper_pool
-from lab.training.api import resume_queued
-from lab.training.checkpoint import Checkpoint
+from lab.runs.api import resume_queued
+from lab.runs.checkpoint import Checkpoint
 from lab.training.resolve import resolve
 
 SLOW = {"adapt_steps": 2500, "checkpoint_seconds": 0.1, "device": "cpu"}

@@ -134,7 +134,7 @@ def test_visdas_class_balance_loss():
 @pytest.mark.parametrize("classes", [2, 60])
 def test_uan_against_its_formulas(classes):
     method, batch = method_and_batch("uan", classes, hidden=16)
-    f, g, adversary, observer = method.model.F, method.model.C, method.adversary, method.observer
+    f, g, adversary, domain_classifier = method.model.F, method.model.C, method.adversary, method.domain_classifier
     z_s, z_t = f(batch.source), f(batch.target)
 
     def entropy(logits):
@@ -144,16 +144,19 @@ def test_uan_against_its_formulas(classes):
         weights = (weights - weights.min()) / (weights.max() - weights.min())
         return (weights / weights.mean()).detach()
 
-    w_s, w_t = entropy(g(z_s) / 10) - observer(z_s).sigmoid(), observer(z_t).sigmoid() - entropy(g(z_t))
+    w_s, w_t = (
+        entropy(g(z_s) / 10) - domain_classifier(z_s).sigmoid(),
+        domain_classifier(z_t).sigmoid() - entropy(g(z_t)),
+    )
     e_d = -(scaled(w_s) * adversary(z_s).sigmoid().log()).mean()
     e_d = e_d - (scaled(w_t) * (1 - adversary(z_t).sigmoid()).log()).mean()
-    e_observer = -observer(z_s).sigmoid().log().mean() - (1 - observer(z_t).sigmoid()).log().mean()
+    e_d_prime = -domain_classifier(z_s).sigmoid().log().mean() - (1 - domain_classifier(z_t).sigmoid()).log().mean()
     e_g, losses = cross_entropy(g(z_s), batch.labels), method.losses(batch)
-    torch.testing.assert_close(list(losses.values()), [e_g, e_d, e_observer], rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(list(losses.values()), [e_g, e_d, e_d_prime], rtol=1e-3, atol=1e-4)
 
     total = sum(losses.values())
     assert_same_gradients(total, e_g - (2 / (1 + math.exp(-3)) - 1) * e_d, f.parameters())
-    assert_same_gradients(total, e_observer, observer.parameters())
+    assert_same_gradients(total, e_d_prime, domain_classifier.parameters())
     rule = method.rule()
     torch.testing.assert_close(rule.knownness(batch.target, z_t, g(z_t).softmax(dim=1)), w_t)
     assert rule.threshold == -0.5

@@ -15,13 +15,14 @@ from torch import nn
 import lab
 from lab.analysis.preview import preview
 from lab.config import Preprocessing
-from lab.data import archives, images
+from lab.data import images
 from lab.data.domain import as_objects
 from lab.data.loading import load_domain, load_problem
+from lab.data.readers import archives
 from lab.errors import ConfigError, DataError, DataWarning
 from lab.training.resolve import resolve
 
-FORM = Preprocessing(resize=24, size=24)
+PREPROCESSING = Preprocessing(resize=24, size=24)
 
 
 def problem_of(source, target, **settings):
@@ -52,11 +53,11 @@ def test_every_kind_of_image_file_gives_the_same_pixels(tmp_path):
     Image.fromarray(np.asarray(grey).astype(np.uint16) * 16).save(tmp_path / "twelve-bits.png")
     files = load_domain(str(tmp_path)).train.x
     assert len(files) == 9
-    assert np.abs(images.decode(files, FORM).astype(int) - np.asarray(grey)[..., None]).max() <= 2
+    assert np.abs(images.decode(files, PREPROCESSING).astype(int) - np.asarray(grey)[..., None]).max() <= 2
 
 
 def test_transparency_is_a_white_page():
-    assert images.decode(as_objects([Image.new("RGBA", (9, 9))]), FORM).min() == 255
+    assert images.decode(as_objects([Image.new("RGBA", (9, 9))]), PREPROCESSING).min() == 255
 
 
 def test_zips_lists_and_wrapping_folders_equal_the_plain_folder(shapes, tmp_path):
@@ -103,8 +104,8 @@ def test_tiny_domains_and_unreadable_files(shapes, tmp_path):
     (source / "bar" / "cut.png").write_bytes((source / "bar" / "000.png").read_bytes()[:90])
     (source / "bar" / "phone.heic").write_text("?")
     target = write_shapes(tmp_path / "b", shifted=True, count=3, classes=("",))
-    doubts = " ".join(preview(resolve(source=source, target=target)).doubts)
-    assert all(word in doubts for word in ("cut.png", "phone.heic", "alone", "only 3 samples"))
+    notes = " ".join(preview(resolve(source=source, target=target)).notes)
+    assert all(word in notes for word in ("cut.png", "phone.heic", "alone", "only 3 samples"))
     contents = {path: path.read_bytes() for path in tmp_path.glob("[ab]/**/*.*")}
     with pytest.warns(DataWarning):
         run = lab.train(source=source, target=target, progress=False, **BRIEF)

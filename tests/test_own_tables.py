@@ -6,9 +6,9 @@ import pytest
 from helpers import BRIEF, sensor_table
 
 import lab
-from lab.data import sheets
 from lab.data.loading import load_problem
-from lab.data.tables import decode
+from lab.data.readers import sheets
+from lab.data.readers.tables import decode
 from lab.errors import ConfigError, DataError, DataWarning
 from lab.store.files import csv_text
 from lab.training.resolve import resolve

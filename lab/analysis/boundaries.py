@@ -10,8 +10,8 @@ from lab.config import Preprocessing
 from lab.data.images import decode
 from lab.data.problem import Problem
 from lab.errors import DataError, DivergedError
+from lab.runs.run import Run
 from lab.store.files import Arrays
-from lab.training.run import Run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,22 +40,24 @@ def scene(problem: Problem) -> Arrays:
     }
 
 
-def snapshot(model: "Model", problem: Problem, form: Preprocessing, axes: Arrays, seed: int, masks: bool) -> Arrays:
+def snapshot(
+    model: "Model", problem: Problem, preprocessing: Preprocessing, axes: Arrays, seed: int, masks: bool
+) -> Arrays:
     """The model over the grid, and its scores on the target. Both come from the statistics now in place."""
     import torch
 
     from lab.metrics import universal_scores
     from lab.models.model import uncertainty
-    from lab.training.evaluate import HYPOTHESES, infer
+    from lab.training.evaluation import HYPOTHESES, infer
 
     device = next(model.parameters()).device
     points = np.stack(np.meshgrid(axes["xs"], axes["ys"]), axis=-1).reshape(-1, 2)
-    grid = torch.from_numpy(decode(points, form)).to(device)
+    grid = torch.from_numpy(decode(points, preprocessing)).to(device)
     on_grid = infer(model, [grid])
     with torch.no_grad():
         samples = model.sample(grid, HYPOTHESES, seed).cpu()
     test = problem.target.test
-    on_target = infer(model, [torch.from_numpy(decode(test.x, form)).to(device)])
+    on_target = infer(model, [torch.from_numpy(decode(test.x, preprocessing)).to(device)])
     if not np.isfinite(on_grid.scores).all():
         raise DivergedError("Training diverged with these settings. Lower the loss weight.")
     score = np.nan if test.y is None else np.mean(on_target.predictions == test.y)
@@ -72,7 +74,9 @@ def snapshot(model: "Model", problem: Problem, form: Preprocessing, axes: Arrays
     return values
 
 
-def film_of(axes: Arrays, before: Arrays, frames: Sequence[Arrays], steps: Sequence[int], universal: bool) -> Arrays:
+def animation_of(
+    axes: Arrays, before: Arrays, frames: Sequence[Arrays], steps: Sequence[int], universal: bool
+) -> Arrays:
     """Snapshots as one set of arrays: ``before_*``, and ``frames_*`` with one entry for each of ``steps``."""
     arrays = axes | {f"before_{name}": value for name, value in before.items()}
     arrays |= {f"frames_{name}": np.stack([frame[name] for frame in frames]) for name in frames[0]}
@@ -92,26 +96,30 @@ def boundaries(run: Run) -> Arrays:
     axes, seed = scene(run.problem), run.config.seed
     models = run.model("before"), run.model("after")
     before, after = (snapshot(model, run.problem, run.preprocessing, axes, seed, masks=True) for model in models)
-    return film_of(axes, before, [after], [run.config.adapt_steps or 0], run.config.universal)
+    return animation_of(axes, before, [after], [run.config.adapt_steps or 0], run.config.universal)
 
 
-def score_table(film: Arrays) -> "pd.DataFrame":
+def score_table(animation: Arrays) -> "pd.DataFrame":
     """The score on the target at each frame, beside the source-only model's."""
     import pandas as pd
 
     return pd.DataFrame(
-        {"step": film["steps"], "adapted": film["frames_score"], "source_only": float(film["before_score"])}
+        {
+            "step": animation["steps"],
+            "adapted": animation["frames_score"],
+            "source_only": float(animation["before_score"]),
+        }
     )
 
 
-def grid_table(film: Arrays) -> "pd.DataFrame":
+def grid_table(animation: Arrays) -> "pd.DataFrame":
     """One row a grid point: its class and its uncertainty before adaptation, and at the last frame."""
     import pandas as pd
 
-    columns = dict(zip("xy", np.meshgrid(film["xs"], film["ys"]), strict=True))
+    columns = dict(zip("xy", np.meshgrid(animation["xs"], animation["ys"]), strict=True))
     for stage, (scores, spread) in {
-        "before": (film["before_scores"], film["before_uncertainty"]),
-        "after": (film["frames_scores"][-1], film["frames_uncertainty"][-1]),
+        "before": (animation["before_scores"], animation["before_uncertainty"]),
+        "after": (animation["frames_scores"][-1], animation["frames_uncertainty"][-1]),
     }.items():
-        columns |= {f"class_{stage}": film["classes"][scores.argmax(axis=0)], f"uncertainty_{stage}": spread}
+        columns |= {f"class_{stage}": animation["classes"][scores.argmax(axis=0)], f"uncertainty_{stage}": spread}
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()})

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from lab.analysis.summary import conditions
+from lab.runs.run import Run
 from lab.store.files import key_of
-from lab.training.run import Run
 
 POINTS = 1000  # more than a screen can show
 

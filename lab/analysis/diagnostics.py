@@ -9,8 +9,8 @@ from lab.analysis.outputs import STAGES, class_names, has_images, has_labels, ou
 from lab.analysis.spot import spot_rows
 from lab.errors import DataError
 from lab.metrics import class_accuracies
+from lab.runs.run import Run
 from lab.store.files import Arrays
-from lab.training.run import Run
 
 BINS = 10
 REPORTED = 24  # changed predictions that a report shows

@@ -8,8 +8,8 @@ import pandas as pd
 from lab.analysis.cache import analysis, progress
 from lab.analysis.outputs import STAGES, class_names, outputs
 from lab.errors import unknown
+from lab.runs.run import Run
 from lab.store.files import Arrays
-from lab.training.run import Run
 
 MAPS = ("pca", "tsne", "umap")
 _FIRST_USE = " (on its first use, UMAP compiles for about a minute)"

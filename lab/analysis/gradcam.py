@@ -11,13 +11,13 @@ from lab.analysis.cache import analysis, progress
 from lab.analysis.outputs import STAGES, has_images, outputs, sample
 from lab.data.images import decode
 from lab.errors import DataError
+from lab.runs.run import Run
 from lab.store.files import Arrays
-from lab.training.run import Run
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from lab.models.model import Side
+    from lab.models.model import Statistics
 
 DELETION_SAMPLES = 32
 
@@ -31,8 +31,8 @@ def _target_layer(network: "nn.Module", x: "Tensor") -> tuple["nn.Module", Calla
         prefix: Any = vit.num_prefix_tokens
 
         def as_map(tokens: "Tensor") -> "Tensor":
-            side = round((tokens.shape[1] - prefix) ** 0.5)
-            return tokens[:, prefix:].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+            pixels = round((tokens.shape[1] - prefix) ** 0.5)
+            return tokens[:, prefix:].unflatten(1, (pixels, pixels)).permute(0, 3, 1, 2)
 
         return vit.blocks[-1].norm1, as_map  # type: ignore[index, union-attr]
 
@@ -57,7 +57,7 @@ def _target_layer(network: "nn.Module", x: "Tensor") -> tuple["nn.Module", Calla
 
 
 def _explain(
-    run: Run, stage: str, domain: "Side", x: "Tensor", classes: Sequence[int] | None
+    run: Run, stage: str, domain: "Statistics", x: "Tensor", classes: Sequence[int] | None
 ) -> tuple["nn.Module", np.ndarray, list[int]]:
     """The whole network, its maps in [0, 1] for ``classes`` (or for its own predictions), and those classes."""
     import torch
@@ -90,13 +90,15 @@ def _inputs(run: Run, domain: str, rows: Sequence[int]) -> tuple[np.ndarray, "Te
 
     from lab.data.augment import centre_crop, view
 
-    form = run.pipeline.form
-    pixels = torch.from_numpy(decode(sample(run, domain).x[list(rows)], form).copy())
-    return centre_crop(pixels, form.size).expand(-1, -1, -1, 3).numpy(), view(pixels.to(run.pipeline.device), form)
+    preprocessing = run.pipeline.preprocessing
+    pixels = torch.from_numpy(decode(sample(run, domain).x[list(rows)], preprocessing).copy())
+    return centre_crop(pixels, preprocessing.size).expand(-1, -1, -1, 3).numpy(), view(
+        pixels.to(run.pipeline.device), preprocessing
+    )
 
 
 @analysis
-def gradcam(run: Run, domain: "Side", rows: Sequence[int], explain: int | None) -> Arrays:
+def gradcam(run: Run, domain: "Statistics", rows: Sequence[int], explain: int | None) -> Arrays:
     """For the analysed samples at ``rows``: the ``images`` that the network sees, and for each stage a map in [0, 1].
 
     The maps explain the class ``explain``, or else each model's own prediction (``<stage>_class``).

@@ -9,11 +9,11 @@ import pandas as pd
 from lab.analysis.cache import analysis, progress
 from lab.data.domain import UNKNOWN, Split, fixed_sample
 from lab.data.images import open_image
+from lab.runs.run import Run
 from lab.store.files import Arrays
-from lab.training.run import Run
 
 if TYPE_CHECKING:
-    from lab.models.model import Side
+    from lab.models.model import Statistics
 
 SAMPLES = {"source": 1500, "target": 10_000}  # at most, drawn at random from the test splits
 MAPPED = 1500  # of each domain, whose features are kept for maps
@@ -30,19 +30,19 @@ def sample(run: Run, domain: str) -> Split:
 @analysis
 def outputs(run: Run) -> Arrays:
     """Arrays named ``<domain>_<what>`` and ``<stage>_<domain>_<what>``. A missing label is -1."""
-    from lab.training.evaluate import infer
+    from lab.training.evaluation import infer
 
     arrays: Arrays = {}
-    domains: tuple[Side, ...] = ("source", "target")
+    domains: tuple[Statistics, ...] = ("source", "target")
     for half, domain in enumerate(domains):
         progress(0.2 + 0.4 * half, f"Running both models on the {domain}")
         split = sample(run, domain)
-        feed, places = run.pipeline.feed(split), fixed_sample(len(getattr(run.problem, domain).test), len(split))
+        loader, places = run.pipeline.loader(split), fixed_sample(len(getattr(run.problem, domain).test), len(split))
         arrays[f"{domain}_labels"] = np.full(len(split), -1) if split.y is None else split.y
         arrays[f"{domain}_names"] = (places if split.names is None else split.names).astype(str)
         for stage in ("before", "after"):
             model = run.model(stage, domain)  # type: ignore[arg-type]
-            result = infer(model, feed.clean(), run.config.seed, features=True)
+            result = infer(model, loader.clean(), run.config.seed, features=True)
             values = {
                 "predictions": result.predictions,
                 "nearest": result.scores.argmax(axis=1),
@@ -110,7 +110,7 @@ def raw_rows(run: Run, domain: str, rows: Sequence[int]) -> Arrays:
     x, columns = sample(run, domain).x[list(rows)], run.preprocessing.columns
     if not columns:
         return {"cells": x.round(3).astype(str), "columns": np.array([f"x{n}" for n in range(x.shape[1])])}
-    from lab.data.tables import decode
+    from lab.data.readers.tables import decode
 
     frame = decode(x, columns)
     return {"cells": frame.to_numpy(dtype=str), "columns": frame.columns.to_numpy(dtype=str)}

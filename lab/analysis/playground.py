@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import lab
-from lab.analysis.boundaries import film_of, scene, snapshot
+from lab.analysis.boundaries import animation_of, scene, snapshot
 from lab.data.problem import Problem
 from lab.data.toys import Toy
 from lab.store.files import Arrays, cached_arrays, key_of
@@ -43,12 +43,12 @@ class Play:
         key = key_of(lab.__version__, self.toy.model_dump(), self.method, self.seed, self.settings)
         return cache_root() / "playground" / f"{key}.npz"
 
-    def film(self) -> Arrays:
+    def animation(self) -> Arrays:
         """The source-only model, trained for as long as the other (``before_*``), and adaptation frame by frame."""
         if not self.path.exists():
             with suppress(OSError):  # another tab may be pruning too
-                films = sorted(self.path.parent.glob("*.npz"), key=lambda file: file.stat().st_mtime)
-                for old in films[:-CACHED_PLAYS]:
+                animations = sorted(self.path.parent.glob("*.npz"), key=lambda file: file.stat().st_mtime)
+                for old in animations[:-CACHED_PLAYS]:
                     old.unlink()
         return cached_arrays(self.path, self._train)
 
@@ -59,20 +59,20 @@ class Play:
         from lab.training.device import isolated, reseed
         from lab.training.phases import phases_of
         from lab.training.resolve import resolve
-        from lab.training.setup import Pipeline, make_feeds, with_lengths
+        from lab.training.setup import Pipeline, make_loaders, with_lengths
 
         problem, cpu = self.problem(), torch.device("cpu")
         universal = bool(self.toy.new_clusters or self.toy.missing_classes)
         config = resolve("moons", method=self.method, seed=self.seed, universal=universal, **dict(self.settings))
         config, axes = with_lengths(config, problem), scene(problem)
         pipeline = Pipeline.choose(config, problem, cpu)
-        data, (pretrain, adapt) = make_feeds(problem, pipeline)[0], phases_of(config)
+        data, (pretrain, adapt) = make_loaders(problem, pipeline)[0], phases_of(config)
         control = replace(adapt, method="source-only")
 
         def look(method: Any, masks: bool = True) -> Arrays:
             estimate_statistics(method.model, data, [method.statistics])
             method.model.use(method.statistics).rule = method.rule() if config.universal else None
-            return snapshot(method.model, problem, pipeline.form, axes, self.seed, masks)
+            return snapshot(method.model, problem, pipeline.preprocessing, axes, self.seed, masks)
 
         def source_models() -> list["Model"]:
             reseed(self.seed, 0)
@@ -94,5 +94,5 @@ class Play:
             marks = sorted({round(adapt.steps * (frame / FRAMES) ** 2) for frame in range(FRAMES + 1)})
             frames = [look(method)]
             frames += [look(method) for step, _ in adapt.run(method, adapt.start) if step - adapt.start in marks]
-        film = film_of(axes, before, frames, marks, config.universal)
-        return {name: value.astype(np.float16) if value.ndim > 2 else value for name, value in film.items()}
+        animation = animation_of(axes, before, frames, marks, config.universal)
+        return {name: value.astype(np.float16) if value.ndim > 2 else value for name, value in animation.items()}

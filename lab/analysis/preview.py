@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lab.analysis.outputs import thumbnails
-from lab.config import SIDES, Config
+from lab.config import INPUT_SIZES, Config
 from lab.data.domain import Domain, fixed_sample, some_of
 from lab.data.loading import load_problem
 from lab.data.problem import Problem
@@ -25,13 +25,13 @@ class Preview:
     """What ``preview`` found."""
 
     facts: list[str]
-    doubts: list[str]
+    notes: list[str]
     counts: pd.DataFrame  # of each class in the source
-    samples: dict[str, np.ndarray]  # thumbnails for each side, if the data is images
+    samples: dict[str, np.ndarray]  # thumbnails of the source and the target, if the data is images
 
     def lines(self) -> list[str]:
         """For a terminal."""
-        return [*self.facts, *(f"Note: {doubt}" for doubt in self.doubts)]
+        return [*self.facts, *(f"Note: {note}" for note in self.notes)]
 
 
 def describe_network(config: Config) -> str:
@@ -39,8 +39,10 @@ def describe_network(config: Config) -> str:
     if config.backbone:
         state = "frozen, with a small head trained on its features" if config.frozen else "fine-tuned"
         return f"the pretrained {config.backbone}, {state}"
-    if config.network in SIDES:
-        return f"{config.network}, a small convolutional network trained from nothing at {SIDES[config.network]} px"
+    if config.network in INPUT_SIZES:
+        return (
+            f"{config.network}, a small convolutional network trained from nothing at {INPUT_SIZES[config.network]} px"
+        )
     return _NETWORKS.get(config.network, config.network)
 
 
@@ -51,17 +53,17 @@ def _contents(domain: Domain, problem: Problem) -> str:
     return f"{len(domain.train):,} {what}{width}{held_out}"
 
 
-def _doubts(problem: Problem, counts: pd.DataFrame, config: Config) -> list[str]:
-    source, target, doubts = problem.source.train, problem.target.train, problem.notes
+def _notes(problem: Problem, counts: pd.DataFrame, config: Config) -> list[str]:
+    source, target, notes = problem.source.train, problem.target.train, problem.notes
     if rare := counts["class"][counts["samples"] < FEW].tolist():
-        doubts.append(f"Fewer than {FEW} source samples, too few to learn well: {some_of(rare)}.")
+        notes.append(f"Fewer than {FEW} source samples, too few to learn well: {some_of(rare)}.")
     if (ratio := counts["samples"].max() / max(1, counts["samples"].min())) >= 10:
-        doubts.append(f"The source's largest class has {ratio:.0f} times the samples of its smallest.")
+        notes.append(f"The source's largest class has {ratio:.0f} times the samples of its smallest.")
     if len(target) < max(config.batch_size, FEW * len(counts)):
-        doubts.append(f"The target has only {len(target)} samples, so there is little to adapt on.")
+        notes.append(f"The target has only {len(target)} samples, so there is little to adapt on.")
     if copies := len(set(source.digests) & set(target.digests)):
-        doubts.append(f"{copies:,} target samples are exact copies of source samples.")
-    return doubts
+        notes.append(f"{copies:,} target samples are exact copies of source samples.")
+    return notes
 
 
 def preview(config: Config, problem: Problem | None = None) -> Preview:
@@ -78,6 +80,6 @@ def preview(config: Config, problem: Problem | None = None) -> Preview:
         f"Target ({target.name}): {_contents(target, problem)}, {labels}.",
         f"Network: {describe_network(config)}. Method: {config.method}.",
     ]
-    sides = {"source": source.train, "target": target.train} if source.has_images else {}
-    samples = {side: thumbnails(split.x[fixed_sample(len(split), SHOWN)]) for side, split in sides.items()}
-    return Preview(facts, _doubts(problem, counts, config), counts, samples)
+    roles = {"source": source.train, "target": target.train} if source.has_images else {}
+    samples = {role: thumbnails(split.x[fixed_sample(len(split), SHOWN)]) for role, split in roles.items()}
+    return Preview(facts, _notes(problem, counts, config), counts, samples)

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from lab.analysis.outputs import STAGES, outputs, sample_table
-from lab.training.run import Run
+from lab.runs.run import Run
 
 SAMPLES = 36
 

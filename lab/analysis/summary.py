@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from lab.runs.run import Run
 from lab.store.files import key_of
-from lab.training.run import Run
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,8 +12,8 @@ from lab.analysis.outputs import STAGES, outputs, sample_table
 from lab.analysis.spot import spot_verdict
 from lab.analysis.universal import source_beliefs
 from lab.data.domain import some_of
+from lab.runs.run import Run, as_run
 from lab.store.files import Arrays
-from lab.training.run import Run, as_run
 
 # The estimate of accuracy is linear in ``signals``. benchmarks/estimate.py fits it on some benchmark pairs, and
 # measures its mean absolute error on the others.
@@ -125,15 +125,15 @@ def report(run: Run | str | Path) -> Report:
     estimates = {stage: float(np.clip(found[f"{stage}_signals"] @ WEIGHTS, 0, 1)) for stage in STAGES}
     apart = {stage: float(found[f"{stage}_told_apart"]) for stage in STAGES}
     gap = "hardly differ" if apart["before"] < 0.65 else "differ" if apart["before"] < 0.9 else "are far apart"
-    doubt = {stage: samples[f"uncertainty_{stage}"].mean() for stage in STAGES}
+    uncertainty = {stage: samples[f"uncertainty_{stage}"].mean() for stage in STAGES}
     findings = {
         "Estimated target accuracy": f"{estimates['before']:.0%} before and {estimates['after']:.0%} after. On "
         f"benchmarks that it was not fitted on, this estimate was off by {ERROR * 100:.0f} points on average.",
         "Distance": f"In the model's features, the domains {gap}. A linear classifier tells them apart "
         f"{apart['before']:.0%} of the time before adaptation and {apart['after']:.0%} after (50% is chance).",
         "Changed predictions": f"{changed:.1%} of {len(samples):,} target samples.",
-        "Uncertainty": f"{doubt['before']:.3f} before and {doubt['after']:.3f} after. This is no evidence either "
-        "way, since a model can be sure and yet wrong.",
+        "Uncertainty": f"{uncertainty['before']:.3f} before and {uncertainty['after']:.3f} after. This is no evidence "
+        "either way, since a model can be sure and yet wrong.",
         "Signs of collapse": " ".join(signs) or "None found.",
     }
     if run.config.universal:

@@ -10,8 +10,8 @@ from lab.analysis.outputs import has_labels, outputs, sample, sample_table
 from lab.analysis.summary import conditions
 from lab.errors import DataError
 from lab.metrics import universal_scores
+from lab.runs.run import Run
 from lab.store.files import Arrays
-from lab.training.run import Run
 
 SHOWN = 10  # images of each group of rejects
 GROUPS = ("source-private", "source-shared", "target-shared", "target-private")
@@ -138,7 +138,7 @@ def rejected_groups(run: Run) -> Arrays:
     from sklearn.cluster import KMeans
     from sklearn.preprocessing import normalize
 
-    from lab.training.evaluate import infer
+    from lab.training.evaluation import infer
 
     _need_universal(run)
     rows = np.flatnonzero(sample_table(run)["prediction_after"] == "unknown")[:2000]
@@ -148,7 +148,9 @@ def rejected_groups(run: Run) -> Arrays:
     split = sample(run, "target").take(rows)
     encoder = run.pipeline.encoder
     features = (
-        encoder(split) if encoder else infer(run.model("before"), run.pipeline.feed(split).clean(), None, True).features
+        encoder(split)
+        if encoder
+        else infer(run.model("before"), run.pipeline.loader(split).clean(), None, True).features
     )
     vectors = normalize(features)
     count = min(12, max(1, round((len(rows) / 4) ** 0.5)), len(np.unique(vectors, axis=0)))

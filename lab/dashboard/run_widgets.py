@@ -11,9 +11,9 @@ from lab.analysis.summary import headline
 from lab.dashboard.shell import page
 from lab.dashboard.widgets import chart, explained, literal
 from lab.jobs import analyses, queue
+from lab.runs.run import Run
 from lab.store.files import key_of
 from lab.training.progress import LABELS, clock
-from lab.training.run import Run
 
 
 def run_id(run: Run) -> str:

@@ -8,7 +8,7 @@ from lab.analysis.outputs import has_images, has_labels, outputs, pictures, samp
 from lab.analysis.summary import SCORES
 from lab.dashboard.run_widgets import ready, run_id
 from lab.dashboard.widgets import chart, explained, section
-from lab.training.run import Run, list_runs
+from lab.runs.run import Run, list_runs
 
 
 @st.fragment

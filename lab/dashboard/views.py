@@ -17,8 +17,8 @@ from lab.dashboard.unknowns_view import unknowns_view
 from lab.dashboard.widgets import chart, literal, section
 from lab.figures.maps import COLOURINGS
 from lab.figures.pictures import gallery
+from lab.runs.run import Run
 from lab.training.resolve import as_command
-from lab.training.run import Run
 
 MAPS = {"pca": "PCA", "tsne": "t-SNE", "umap": "UMAP"}
 SHOWN = 24

@@ -1,1 +1,1 @@
-"""Domains, named tasks, readers for files, and batched augmentation."""
+"""Domains, batches and augmentation. ``benchmarks`` has the named sets, and ``readers`` reads users' own."""

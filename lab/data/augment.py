@@ -16,11 +16,11 @@ STRETCH = 0.15  # in log scale, one axis against the other
 SHIFT = 0.08  # as a share of the side
 
 
-def view(batch: Tensor, form: Preprocessing, augment: Augment = "none") -> Tensor:
+def view(batch: Tensor, preprocessing: Preprocessing, augment: Augment = "none") -> Tensor:
     """Crop, augment and normalise uint8 (B, H, W, C) images into float (B, C, size, size). Vectors pass through."""
     if batch.ndim == 2:
         return batch
-    batch = _random_crop(batch, form.size) if "crop" in augment else centre_crop(batch, form.size)
+    batch = _random_crop(batch, preprocessing.size) if "crop" in augment else centre_crop(batch, preprocessing.size)
     if "flip" in augment:
         batch = torch.where(torch.rand(len(batch), 1, 1, 1, device=batch.device) < 0.5, batch.flip(2), batch)
     x = batch.permute(0, 3, 1, 2).float() / 255
@@ -28,12 +28,14 @@ def view(batch: Tensor, form: Preprocessing, augment: Augment = "none") -> Tenso
         x = _random_affine(x, repeat_edges=augment == "strong")
     if augment == "strong":
         x = _random_look(x)
-    if form.standardise:
+    if preprocessing.standardise:
         mean = x.mean(dim=(1, 2, 3), keepdim=True)
         x, trace = x - mean, mean - 0.5  # brightness may be what tells classes apart
         return x / (_root_mean_square(x) + 0.02) + trace
-    for channel, (shift, scale) in enumerate(zip(form.mean, form.std, strict=True)):
-        (x if len(form.mean) == 1 else x[:, channel]).sub_(shift).div_(scale)  # scalars need no copy to the device
+    for channel, (shift, scale) in enumerate(zip(preprocessing.mean, preprocessing.std, strict=True)):
+        (x if len(preprocessing.mean) == 1 else x[:, channel]).sub_(shift).div_(
+            scale
+        )  # scalars need no copy to the device
     return x
 
 
@@ -49,8 +51,8 @@ def centre_crop(batch: Tensor, size: int) -> Tensor:
 
 
 def _random_crop(batch: Tensor, size: int) -> Tensor:
-    count, side, device = len(batch), batch.shape[1], batch.device
-    rows, columns = torch.randint(side - size + 1, (2, count, 1), device=device) + torch.arange(size, device=device)
+    count, pixels, device = len(batch), batch.shape[1], batch.device
+    rows, columns = torch.randint(pixels - size + 1, (2, count, 1), device=device) + torch.arange(size, device=device)
     return batch[torch.arange(count, device=device)[:, None, None], rows[:, :, None], columns[:, None, :]]
 
 
@@ -65,22 +67,22 @@ def _random_affine(x: Tensor, repeat_edges: bool) -> Tensor:
     return functional.grid_sample(x, grid, align_corners=False)
 
 
-def blur_matrix(side: int, width: float | Tensor, device: torch.device) -> Tensor:
+def blur_matrix(pixels: int, width: float | Tensor, device: torch.device) -> Tensor:
     """``G`` such that ``G @ image @ G.mT`` is a Gaussian blur whose ``width`` is a share of the side."""
-    places = torch.arange(side, device=device) / side
+    places = torch.arange(pixels, device=device) / pixels
     return (-((places[:, None] - places) ** 2) / (2 * width**2)).softmax(dim=-1)
 
 
 def _random_look(x: Tensor) -> Tensor:
     """Change what a camera would: focus, tone curve, colour cast, lighting and noise. Sometimes invert."""
-    count, channels, side, _ = x.shape
+    count, channels, pixels, _ = x.shape
     blur, gamma, light, noise, invert = torch.rand(5, count, 1, 1, 1, device=x.device)
-    kernel = blur_matrix(side, 0.005 + 0.03 * blur**2, x.device)
+    kernel = blur_matrix(pixels, 0.005 + 0.03 * blur**2, x.device)
     x = (kernel @ x @ kernel.mT).clamp_min(1e-4) ** (1.2 * gamma - 0.6).exp()
     x = torch.where(invert < 0.1, 1 - x, x)
     if channels > 1:
         x = x * (0.2 * torch.rand(count, channels, 1, 1, device=x.device) - 0.1).exp()
     field = torch.randn(count, 1, 4, 4, device=x.device)
-    field = functional.interpolate(field, size=side, mode="bilinear", align_corners=True)
+    field = functional.interpolate(field, size=pixels, mode="bilinear", align_corners=True)
     contrast = _root_mean_square(x - x.mean(dim=(1, 2, 3), keepdim=True))
     return x + contrast * (0.6 * light * field + 0.4 * noise * (torch.rand_like(x) - 0.5))

@@ -12,7 +12,7 @@ from lab.errors import DataError
 
 Kind = Literal["points", "table", "small-images", "photos"]
 UNKNOWN = "unknown"
-SMALL_SIDE = 64  # images up to this size go to a small network, larger ones to a backbone
+SMALL_SIZE = 64  # images up to this size go to a small network, larger ones to a backbone
 DIGITS = tuple("0123456789")
 
 

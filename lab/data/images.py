@@ -92,41 +92,41 @@ def is_readable(item: Item) -> bool:
     return True
 
 
-def _fitted(item: Item, form: Preprocessing) -> np.ndarray:
-    side = form.resize
-    image = open_image(item, at_least=2 * side).convert("L" if form.channels == 1 else "RGB")
-    resample = Image.Resampling[form.interpolation.upper()]
-    if form.fit == "center":
+def _fitted(item: Item, preprocessing: Preprocessing) -> np.ndarray:
+    size = preprocessing.resize
+    image = open_image(item, at_least=2 * size).convert("L" if preprocessing.channels == 1 else "RGB")
+    resample = Image.Resampling[preprocessing.interpolation.upper()]
+    if preprocessing.fit == "center":
         short = min(image.size)
-        width, height = int(side * image.width / short), int(side * image.height / short)
-        left, top = round((width - side) / 2), round((height - side) / 2)
-        image = image.resize((width, height), resample).crop((left, top, left + side, top + side))
+        width, height = int(size * image.width / short), int(size * image.height / short)
+        left, top = round((width - size) / 2), round((height - size) / 2)
+        image = image.resize((width, height), resample).crop((left, top, left + size, top + size))
     else:
-        image = image.resize((side, side), resample)
-    return np.asarray(image).reshape(side, side, form.channels)
+        image = image.resize((size, size), resample)
+    return np.asarray(image).reshape(size, size, preprocessing.channels)
 
 
-def decode(items: np.ndarray, form: Preprocessing) -> np.ndarray:
+def decode(items: np.ndarray, preprocessing: Preprocessing) -> np.ndarray:
     """Return ``items`` as uint8 (N, resize, resize, channels). Vectors pass through, standardised if need be."""
-    shape = (form.resize, form.resize, form.channels)
-    if form.features and form.standardise:
-        return ((items - form.mean) / form.std).astype(np.float32)
-    if form.features or items.shape[1:] == shape:
+    shape = (preprocessing.resize, preprocessing.resize, preprocessing.channels)
+    if preprocessing.features and preprocessing.standardise:
+        return ((items - preprocessing.mean) / preprocessing.std).astype(np.float32)
+    if preprocessing.features or items.shape[1:] == shape:
         return items
     pixels = np.empty((len(items), *shape), dtype=np.uint8)
     for row, item in enumerate(items):
-        pixels[row] = _fitted(item, form)
+        pixels[row] = _fitted(item, preprocessing)
     return pixels
 
 
-def decode_ahead(batches: Iterable[np.ndarray], form: Preprocessing) -> Iterator[np.ndarray]:
+def decode_ahead(batches: Iterable[np.ndarray], preprocessing: Preprocessing) -> Iterator[np.ndarray]:
     """Decode ``batches`` in order, a few ahead of the consumer, on threads. Pillow releases the interpreter lock."""
     threads = min(8, os.cpu_count() or 1)
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[np.ndarray]] = deque()
     try:
         for batch in batches:
-            pending.append(pool.submit(decode, batch, form))
+            pending.append(pool.submit(decode, batch, preprocessing))
             if len(pending) > threads:
                 yield pending.popleft().result()
         while pending:

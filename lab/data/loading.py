@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from lab.config import Config, Preprocessing
-from lab.data import downloads
-from lab.data.catalogue import DOMAINS, Generated
+from lab.data.benchmarks import downloads
+from lab.data.benchmarks.catalogue import DOMAINS, Generated
+from lab.data.benchmarks.tasks import TASKS
 from lab.data.domain import Domain, Kind
-from lab.data.folders import list_files
 from lab.data.label_sets import keep_classes, split_classes
 from lab.data.problem import Problem, check_units
-from lab.data.readers import is_table, read_domain, saved
-from lab.data.tasks import TASKS
+from lab.data.readers.files import is_table, read_domain, saved
+from lab.data.readers.folders import list_files
 from lab.errors import DataError, LabError, unknown
 from lab.store.paths import data_roots
 
@@ -82,7 +82,7 @@ def load_problem(config: Config) -> Problem:
     names = [*config.source, config.target]
     table = Preprocessing()
     if all(is_table(Path(name)) for name in names):
-        from lab.data.tables import table_domains
+        from lab.data.readers.tables import table_domains
 
         (*sources, target), table = table_domains([Path(name) for name in names], config)
     else:

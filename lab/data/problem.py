@@ -28,8 +28,10 @@ class Problem:
         for domain in (*sources, target):
             if len(domain.train) < 2 or len(domain.test) < 1:
                 raise DataError(f"{domain.name} has too few samples: it needs two to train on and one to test.")
-            if _form(domain) != _form(target):
-                raise DataError(f"{domain.name} holds {_form(domain)}, but {target.name} holds {_form(target)}.")
+            if _contents(domain) != _contents(target):
+                raise DataError(
+                    f"{domain.name} holds {_contents(domain)}, but {target.name} holds {_contents(target)}."
+                )
         for source in sources:
             if source.train.y is None:
                 why = " ".join(source.notes)
@@ -96,7 +98,7 @@ def _relabelled(domain: Domain, classes: tuple[str, ...]) -> Domain:
     return replace(domain.mapped(lambda s: replace(s, y=None if s.y is None else table[s.y])), classes=classes)
 
 
-def _form(domain: Domain) -> str:
+def _contents(domain: Domain) -> str:
     return "images" if domain.has_images else f"vectors of {domain.train.x.shape[1]} numbers"
 
 

@@ -73,9 +73,9 @@ class Toy(Settings):
         private = tuple(f"new {number}" for number in range(self.new_clusters))
         return Problem(self.domain("source", seed), self.domain("target", seed), private)
 
-    def domain(self, side: str, seed: int) -> Domain:
+    def domain(self, role: str, seed: int) -> Domain:
         """Draw the ``source`` or the ``target``."""
-        shifted = side == "target"
+        shifted = role == "target"
         count, place = SHAPES[self.shape]
         random = np.random.default_rng([seed, shifted])
         shares = np.array([self.imbalance if shifted else 1] + [1] * (count - 1), dtype=float)
@@ -99,9 +99,9 @@ class Toy(Settings):
             copies = np.repeat(np.array(added), POINT_COPIES, axis=0)
             x = np.concatenate([train.x, copies[:, :2] + random.normal(0, 0.04, (len(copies), 2))])
             train = Split(x.astype(np.float32), None if shifted else np.concatenate([y, copies[:, 2].astype(int)]))
-        return Domain(f"{self.shape} {side}", "points", tuple(map(str, range(count))), train, test)
+        return Domain(f"{self.shape} {role}", "points", tuple(map(str, range(count))), train, test)
 
 
-def two_moons(side: str, seed: int) -> Domain:
+def two_moons(role: str, seed: int) -> Domain:
     """The paper's ``source`` or ``target``."""
-    return Toy().domain(side, seed)
+    return Toy().domain(role, seed)

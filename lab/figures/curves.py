@@ -8,7 +8,7 @@ import pandas as pd
 from lab.analysis import curves
 from lab.analysis.summary import SCORES
 from lab.figures.theme import ALERT, NEUTRAL, SERIES, SOURCE, TARGET, Figure, Panels, plain, series
-from lab.training.run import Run
+from lab.runs.run import Run
 
 MARKER_LIMIT = 60
 _PERCENT: dict[str, Any] = {"tickformat": ".1~%", "hoverformat": ".1%", "minallowed": 0, "maxallowed": 1.005}

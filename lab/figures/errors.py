@@ -4,7 +4,7 @@ import numpy as np
 
 from lab.analysis import diagnostics, trust
 from lab.figures.theme import NEUTRAL, SOURCE, STAGE_TITLES, STAGES, TARGET, Figure, Panels, plains, tint
-from lab.training.run import Run
+from lab.runs.run import Run
 
 
 def confusion(run: Run) -> Figure:

@@ -12,7 +12,7 @@ from lab.figures.errors import class_shares
 from lab.figures.maps import embedding
 from lab.figures.pictures import changes
 from lab.figures.theme import Figure
-from lab.training.run import Run
+from lab.runs.run import Run
 
 WIDTH = 760  # pixels; at a column's 8.5 cm the 14 px text is still about 5 pt, and at full width 9 pt
 OPENING = '<!doctype html><html lang="en"><head><meta name="generator" content="uda-lab"><meta charset="utf-8"><title>'

@@ -20,7 +20,7 @@ from lab.figures.theme import (
     series,
     tint,
 )
-from lab.training.run import Run
+from lab.runs.run import Run
 
 COLOURINGS = ("domain", "class", "uncertainty", "error")
 LEGEND_LIMIT = 16

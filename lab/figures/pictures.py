@@ -12,7 +12,7 @@ from lab.analysis import diagnostics, universal
 from lab.analysis.gradcam import gradcam as gradcam_maps
 from lab.analysis.outputs import class_names, outputs, pictures
 from lab.figures.theme import STAGES, Figure, Panels, plain
-from lab.training.run import Run
+from lab.runs.run import Run
 
 COLUMNS = 8
 CELL = 96

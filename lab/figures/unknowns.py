@@ -4,7 +4,7 @@ import pandas as pd
 
 from lab.analysis import universal
 from lab.figures.theme import ALERT, DOMAINS, NEUTRAL, SOURCE, TARGET, Figure, Panels, plain, series, tint
-from lab.training.run import Run
+from lab.runs.run import Run
 
 _CURVES = {
     "h_score": ("H-score", TARGET, "solid"),

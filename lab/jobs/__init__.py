@@ -1,1 +1,1 @@
-"""Work that runs in its own process: the queue, analyses, sweeps, figure regeneration and export."""
+"""Work in other processes: the workers, and the queue, the sweeps and the analyses on top of them."""

@@ -16,8 +16,8 @@ from loky.process_executor import BrokenProcessPool
 from lab.analysis.cache import LISTENER, Analysis
 from lab.errors import LabError, reason_for, shortages_explained
 from lab.process import helper_pool
+from lab.runs.run import Run
 from lab.store.files import write_json
-from lab.training.run import Run
 
 IDLE_SECONDS = 600
 _SLOW = ("tsne", "umap")  # these get a process of their own, so that quick views do not wait behind them
@@ -90,7 +90,7 @@ def request(run: Run, analysis: Analysis, *arguments: Any) -> Progress:
 
 
 def _load_libraries() -> None:
-    for module in ("lab.training.evaluate", "lab.analysis.trust", "sklearn.decomposition"):
+    for module in ("lab.training.evaluation", "lab.analysis.trust", "sklearn.decomposition"):
         import_module(module)
 
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from lab.runs.run import Run
 from lab.store.files import check_output, write_text
-from lab.training.run import Run
 
 
 def write_report(run: Run, path: Path | None = None) -> Path:

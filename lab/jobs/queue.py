@@ -16,8 +16,8 @@ from filelock import FileLock, Timeout
 
 from lab.config import Config
 from lab.errors import LabError
+from lab.runs.run import Run, list_runs
 from lab.store.paths import home
-from lab.training.run import Run, list_runs
 
 
 def _lock(name: str) -> FileLock:

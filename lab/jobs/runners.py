@@ -14,8 +14,8 @@ from lab.config import Config
 from lab.errors import ConfigError, reason_for
 from lab.methods import register
 from lab.process import helper_pool
+from lab.runs.run import Run
 from lab.store.files import key_of, replacing
-from lab.training.run import Run
 
 _ONLY_ADAPTATION = ("method", "options", "code", "adapt_steps", "adapt_lr")
 
@@ -47,7 +47,7 @@ def _inherit(run: Run, donor: Run) -> None:
 
 def run_job(job: Job, progress: bool = False) -> str:
     """Train one run, or go on with it. Returns what went wrong, or nothing."""
-    from lab.training.api import resume
+    from lab.runs.api import resume
 
     try:
         register(job.method)

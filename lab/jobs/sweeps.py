@@ -11,16 +11,16 @@ from typing import Any, get_args
 from safetensors import SafetensorError, safe_open
 
 from lab.config import REQUEST, TUNABLE, Config
-from lab.data.catalogue import DOMAINS
-from lab.data.tasks import TASKS
+from lab.data.benchmarks.catalogue import DOMAINS
+from lab.data.benchmarks.tasks import TASKS
 from lab.errors import ConfigError, LabError
 from lab.jobs.runners import Job, runner_for
 from lab.methods import find_method, register
-from lab.store import index
+from lab.runs import index
+from lab.runs.folder import Stage
+from lab.runs.run import Run, list_runs
 from lab.store.files import key_of
-from lab.store.folder import Stage
 from lab.training.resolve import resolve
-from lab.training.run import Run, list_runs
 
 RUN_LIMIT = 10_000
 

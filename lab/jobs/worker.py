@@ -3,12 +3,12 @@
 import sys
 
 from lab.process import collect_seldom
-from lab.training.run import Run
+from lab.runs.run import Run
 
 
 def work_on(path: str) -> None:
     """Train the run and, if it is on a user's own data, write its predictions and its report."""
-    from lab.training.api import resume_queued
+    from lab.runs.api import resume_queued
 
     if (run := Run(path)).status.state == "queued":  # it may have been stopped while this process started
         resume_queued(run)

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from lab import config as settings
-from lab.data.feeds import Draw, TrainingData
+from lab.data.loaders import RawBatch, TrainingData
 from lab.methods import register
-from lab.models.model import Model, Side
+from lab.models.model import Model, Statistics
 from lab.models.rejection import Rule
 
 Losses = dict[str, Tensor]
@@ -25,7 +25,7 @@ class Batch:
     labels: Tensor
     target: Tensor
     progress: float = 0.0  # the share of this phase that is done
-    draw: Draw | None = None  # the target batch before augmentation, for methods that want more views
+    draw: RawBatch | None = None  # the target batch before augmentation, for methods that want more views
 
 
 class Method(nn.Module):
@@ -37,7 +37,7 @@ class Method(nn.Module):
 
     name: ClassVar[str] = ""
     uses_target: ClassVar[bool] = True  # if not, no target batches are drawn
-    statistics: ClassVar[Side] = "target"  # the normalisation statistics for target inputs
+    statistics: ClassVar[Statistics] = "target"  # the normalisation statistics for target inputs
     balanced: ClassVar[bool] = False  # source batches draw all classes equally often
     rejects: ClassVar[bool] = False  # made for targets with new classes, so its runs are always universal
     oracle: ClassVar[bool] = False  # trains on the target's labels in place of the source's

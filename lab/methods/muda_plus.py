@@ -36,10 +36,10 @@ def estimate_prior(scores: Tensor, renormalised: Tensor, source_prior: Tensor) -
         one_hot(values.argmax(dim=1), len(source_prior)).float().mean(dim=0) - source_prior
         for values in (scores, renormalised)
     )
-    doubt = 1 - scores.amax(dim=1).mean()
-    beyond_doubt = 1 - (doubt / (skew.abs().sum() / 2 + 1e-6)).clamp_max(1) ** 2
+    error_rate = 1 - scores.amax(dim=1).mean()
+    beyond_error = 1 - (error_rate / (skew.abs().sum() / 2 + 1e-6)).clamp_max(1) ** 2
     confirmed = (remaining @ skew / (SURVIVING_SKEW * skew @ skew + 1e-12)).clamp(0, 1)
-    return source_prior + beyond_doubt * confirmed * skew
+    return source_prior + beyond_error * confirmed * skew
 
 
 class MudaPlus(Method):
@@ -58,7 +58,7 @@ class MudaPlus(Method):
 
     def build(self) -> None:
         """For images, settle the mix of classes that the guesses are tilted towards."""
-        self.on_images, labels = not self.data.target.form.features, self.data.source.labels
+        self.on_images, labels = not self.data.target.preprocessing.features, self.data.source.labels
         assert labels is not None
         if self.on_images:
             counts = torch.ones(self.model.classes, device=self.device)

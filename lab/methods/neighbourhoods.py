@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from lab.data.domain import fixed_sample
-from lab.data.feeds import Feed, TrainingData, upload
+from lab.data.loaders import Loader, TrainingData, upload
 from lab.models.model import Model
 from lab.models.rejection import Neighbours, Rule
 
@@ -34,9 +34,9 @@ class Graph:
         return values
 
     @torch.no_grad()
-    def locate(self, model: Model, feed: Feed) -> Neighbours:
-        """The neighbours in the bank of every input of ``feed``."""
-        parts = [Neighbours.of(self.space.embed(x, _vectors(model, x)), self.bank) for x in feed.clean()]
+    def locate(self, model: Model, loader: Loader) -> Neighbours:
+        """The neighbours in the bank of every input of ``loader``."""
+        parts = [Neighbours.of(self.space.embed(x, _vectors(model, x)), self.bank) for x in loader.clean()]
         return Neighbours(torch.cat([part.places for part in parts]), torch.cat([part.cosines for part in parts]))
 
 
@@ -44,8 +44,8 @@ def _vectors(model: Model, x: Tensor) -> Tensor:
     return x if x.ndim == 2 else model.F(x)
 
 
-def _sample(model: Model, feed: Feed, chosen: np.ndarray) -> Tensor:
-    return torch.cat([_vectors(model, x) for x in feed.clean(chosen)])
+def _sample(model: Model, loader: Loader, chosen: np.ndarray) -> Tensor:
+    return torch.cat([_vectors(model, x) for x in loader.clean(chosen)])
 
 
 @torch.no_grad()

@@ -62,13 +62,13 @@ class Sieve(Method):
 
     def build(self) -> None:
         """Weigh the evidence once, before adaptation can feed on its own verdicts, and judge the target."""
-        self.learned = not self.data.target.form.features  # neighbours are sought in F's output
+        self.learned = not self.data.target.preprocessing.features  # neighbours are sought in F's output
         estimate_statistics(self.model, self.data, ["joint"])
-        graph, likeness = self._look()
-        knownness, decoys = likeness.topk(2).values.T
+        graph, similarities = self._look()
+        knownness, decoys = similarities.topk(2).values.T
         evidence = evidence_of_unknowns(knownness, decoys, self.learned)
         self.evidence = nn.Buffer(evidence if self.options.gate else torch.ones_like(evidence))
-        self.guesses, self.shared = map(nn.Buffer, self._judge(graph, likeness))
+        self.guesses, self.shared = map(nn.Buffer, self._judge(graph, similarities))
 
     def losses(self, batch: Batch) -> Losses:
         """Cross-entropy on the source, and on the target inputs judged shared against their guesses."""
@@ -86,31 +86,31 @@ class Sieve(Method):
 
     def rule(self) -> Rule:
         """Judge the target with the model as it is now, and keep the verdicts for new inputs to borrow."""
-        graph, likeness = self._look()
+        graph, similarities = self._look()
         closeness = graph.own.cosines.mean(dim=1)
         reach = torch.stack([closeness.quantile(0.01).clamp_min(1e-3), closeness.min()])
         tensors = {
             "bank": graph.bank,
-            "knownness": likeness.amax(dim=1),
+            "knownness": similarities.amax(dim=1),
             "reach": reach,
             "prototypes": graph.prototypes,
         }
-        return Rule("neighbours", float(self._threshold(likeness)), graph.space.tensors | tensors)
+        return Rule("neighbours", float(self._threshold(similarities)), graph.space.tensors | tensors)
 
     def _look(self) -> tuple[Graph, Tensor]:
         """The target's graph, and each of its neighbourhoods' cosine to each class."""
         graph = build_graph(self.model, self.data)
         return graph, graph.diffuse(graph.bank, self.options.smoothing) @ graph.prototypes.T
 
-    def _threshold(self, likeness: Tensor) -> Tensor:
-        knownness, decoys = likeness.topk(2).values.T
+    def _threshold(self, similarities: Tensor) -> Tensor:
+        knownness, decoys = similarities.topk(2).values.T
         return choose_threshold(knownness, decoys, self.evidence)
 
-    def _judge(self, graph: Graph, likeness: Tensor) -> tuple[Tensor, Tensor]:
+    def _judge(self, graph: Graph, similarities: Tensor) -> tuple[Tensor, Tensor]:
         """For every target input: a guess at its class, and 1 if it is judged shared."""
-        nearest, support = graph.locate(self.model, self.data.target), likeness
+        nearest, support = graph.locate(self.model, self.data.target), similarities
         if self.learned:  # a network that has learned the classes from pixels names them better than their means do
             chosen = fixed_sample(len(self.data.target), BANK)
             support = graph.diffuse(target_scores(self.model, self.data, "target", chosen), 2)
-        knownness = nearest.mean(likeness.amax(dim=1, keepdim=True))[:, 0]
-        return nearest.mean(support).argmax(dim=1), (knownness >= self._threshold(likeness)).float()
+        knownness = nearest.mean(similarities.amax(dim=1, keepdim=True))[:, 0]
+        return nearest.mean(support).argmax(dim=1), (knownness >= self._threshold(similarities)).float()

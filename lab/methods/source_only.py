@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from lab.methods.base import Batch, Losses, Method
-from lab.models.model import Side
+from lab.models.model import Statistics
 
 
 class SourceOnly(Method):
@@ -11,7 +11,7 @@ class SourceOnly(Method):
 
     name = "source-only"
     uses_target = False
-    statistics: ClassVar[Side] = "source"
+    statistics: ClassVar[Statistics] = "source"
 
     def losses(self, batch: Batch) -> Losses:
         """Cross-entropy on the source."""

@@ -35,7 +35,9 @@ class Uan(Method):
 
     def build(self) -> None:
         """Add the adversarial discriminator D and the non-adversarial D′."""
-        self.adversary, self.observer = (discriminator(self.model.width, self.options.hidden, 0.5) for _ in range(2))
+        self.adversary, self.domain_classifier = (
+            discriminator(self.model.width, self.options.hidden, 0.5) for _ in range(2)
+        )
 
     def losses(self, batch: Batch) -> Losses:
         """E_G, E_D (which D descends and F climbs) and E_D′ (which reaches D′ alone)."""
@@ -43,7 +45,7 @@ class Uan(Method):
         z = self.model.F(torch.cat([batch.source, batch.target]), dropout=True)
         logits_s, logits_t = self.model.C(z, dropout=True).float().split(sizes)
         d_s, d_t = self.adversary(reverse_gradient(z, self.options.weight * ramp(batch.progress))).float().split(sizes)
-        like_s, like_t = self.observer(z.detach()).float().split(sizes)
+        like_s, like_t = self.domain_classifier(z.detach()).float().split(sizes)
         with torch.no_grad():
             w_s = normalised(scaled_entropy((logits_s / self.options.temperature).softmax(dim=1)) - like_s.sigmoid())
             w_t = normalised(like_t.sigmoid() - scaled_entropy(logits_t.softmax(dim=1)))
@@ -55,7 +57,7 @@ class Uan(Method):
 
     def rule(self) -> Rule:
         """Unknown where the target weight is below w0."""
-        layers = [layer for layer in self.observer.children() if isinstance(layer, nn.Linear)]
+        layers = [layer for layer in self.domain_classifier.children() if isinstance(layer, nn.Linear)]
         tensors = {
             f"{name}{number}": value.detach().clone()
             for number, layer in enumerate(layers)

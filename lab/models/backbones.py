@@ -19,7 +19,7 @@ SHORT_NAMES = {
     "resnet101": "resnet101.tv_in1k",
     "dinov2-small": "vit_small_patch14_dinov2.lvd142m",
 }
-SIDES = {"vit_small_patch14_dinov2.lvd142m": 224}  # its own 518 px costs five times as much
+INPUT_SIZES = {"vit_small_patch14_dinov2.lvd142m": 224}  # its own 518 px costs five times as much
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Backbone:
 
     network: nn.Module
     width: int
-    form: Preprocessing
+    preprocessing: Preprocessing
     tag: str
     digest: str  # of the weights
 
@@ -67,7 +67,7 @@ def _downloaded(repository: str) -> str | None:
     return None
 
 
-def _create(tag: str, side: int | None, weights: str | None) -> Any:
+def _create(tag: str, size: int | None, weights: str | None) -> Any:
     import timm
 
     options: dict[str, Any] = {"num_classes": 0, "pretrained": weights != "random"}
@@ -76,8 +76,8 @@ def _create(tag: str, side: int | None, weights: str | None) -> Any:
             raise DataError(f"The weights file {weights} does not exist. Check the path.")
         options["pretrained_cfg_overlay"] = {"file": weights, "custom_load": False}
     known = timm.get_pretrained_cfg(tag)
-    if side and known and known.fixed_input_size:
-        options["img_size"] = side
+    if size and known and known.fixed_input_size:
+        options["img_size"] = size
 
     def create(seed: int) -> Any:
         with torch.random.fork_rng(devices=[]):
@@ -106,19 +106,19 @@ def load_backbone(config: Config, pretrained: bool = True) -> Backbone:
     """The config's backbone. With ``pretrained`` off, its weights are left for the caller to load."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     tag = full_tag(config.backbone or "")
-    side = config.image_size or SIDES.get(tag)
-    network = _create(tag, side, config.weights if pretrained else "random").eval()
+    size = config.image_size or INPUT_SIZES.get(tag)
+    network = _create(tag, size, config.weights if pretrained else "random").eval()
     own = network.pretrained_cfg
-    side = side or own["input_size"][-1]
-    if config.resize and config.resize < side:
-        raise ConfigError(f"resize={config.resize} is below the {side} px that {tag} takes. Raise it.")
-    form = Preprocessing(
-        size=side,
-        resize=config.resize or max(side, int(side / own.get("crop_pct", 0.875))),
+    size = size or own["input_size"][-1]
+    if config.resize and config.resize < size:
+        raise ConfigError(f"resize={config.resize} is below the {size} px that {tag} takes. Raise it.")
+    preprocessing = Preprocessing(
+        size=size,
+        resize=config.resize or max(size, int(size / own.get("crop_pct", 0.875))),
         fit="squash" if config.resize or own.get("crop_mode") == "squash" else "center",
         interpolation=own.get("interpolation", "bicubic"),
         mean=own["mean"],
         std=own["std"],
     )
     width = getattr(network, "head_hidden_size", network.num_features)
-    return Backbone(network, width, form, tag, digest(network.state_dict().values()))
+    return Backbone(network, width, preprocessing, tag, digest(network.state_dict().values()))

@@ -12,8 +12,8 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from lab.data.augment import view
 from lab.data.domain import Split
-from lab.data.feeds import upload
 from lab.data.images import decode_ahead
+from lab.data.loaders import upload
 from lab.models.backbones import Backbone
 from lab.store.features import FeatureCache
 from lab.store.files import key_of
@@ -49,12 +49,14 @@ class Encoder:
     @torch.no_grad()
     def compute(self, items: np.ndarray, done: Callable[[int], None] = lambda count: None) -> np.ndarray:
         """Features of ``items``, (N, width), without the cache."""
-        form, size = self.backbone.form, CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
+        preprocessing, size = self.backbone.preprocessing, CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
         features = np.empty((len(items), self.backbone.width), dtype=np.float32)
         starts = range(0, len(items), size)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
-            for start, pixels in zip(starts, decode_ahead((items[s : s + size] for s in starts), form), strict=True):
-                x = view(upload(pixels, self.device), form)
+            for start, pixels in zip(
+                starts, decode_ahead((items[s : s + size] for s in starts), preprocessing), strict=True
+            ):
+                x = view(upload(pixels, self.device), preprocessing)
                 features[start : start + size] = self._network(x).float().cpu().numpy()
                 done(start + len(x))
         return features
@@ -62,7 +64,7 @@ class Encoder:
     def __call__(self, split: Split, progress: Callable[[int, int], None] = lambda done, total: None) -> np.ndarray:
         """Features of ``split``, (N, width). ``progress`` hears how many of the uncached images are done."""
         features = np.empty((len(split), self.backbone.width), dtype=np.float32)
-        key = key_of(self.backbone.tag, self.backbone.digest, self.backbone.form.model_dump(), self.dtype)
+        key = key_of(self.backbone.tag, self.backbone.digest, self.backbone.preprocessing.model_dump(), self.dtype)
         cache = FeatureCache(key)
         missing = cache.fill(split.digests, features)
         for start in range(0, len(missing), COMMIT_EVERY):

@@ -13,7 +13,7 @@ from lab.errors import ConfigError
 from lab.models.dropout import Block, Dropout, Masks, Stack
 from lab.models.rejection import Rule
 
-Side = Literal["source", "target", "joint"]  # joint: batches that hold both domains
+Statistics = Literal["source", "target", "joint"]  # joint: batches that hold both domains
 
 
 class Model(nn.Module):
@@ -55,8 +55,8 @@ class Model(nn.Module):
         return {f"{name}.{kind}": getattr(layer, kind) for name, layer in self._norms().items() for kind in kinds}
 
     @torch.no_grad()
-    def estimate(self, side: Side, batches: Iterable[Tensor]) -> None:
-        """Measure the statistics of ``side`` on shuffled, unaugmented ``batches``, with dropout off."""
+    def estimate(self, kind: Statistics, batches: Iterable[Tensor]) -> None:
+        """Measure the statistics of ``kind`` on shuffled, unaugmented ``batches``, with dropout off."""
         self.eval()
         norms = list(self._norms().values())
         for layer in norms:
@@ -67,20 +67,20 @@ class Model(nn.Module):
                 layer.momentum = 1 / seen  # a plain mean over the batches
             self(x)
         self.eval()
-        self.statistics[side] = {name: value.clone() for name, value in self._running().items()}
+        self.statistics[kind] = {name: value.clone() for name, value in self._running().items()}
 
     @torch.no_grad()
-    def use(self, side: Side) -> "Model":
-        """Switch to evaluation with the statistics of ``side``."""
+    def use(self, kind: Statistics) -> "Model":
+        """Switch to evaluation with the statistics of ``kind``."""
         for name, value in self._running().items():
-            value.copy_(self.statistics[side][name])
+            value.copy_(self.statistics[kind][name])
         return self.eval()
 
     def tensors(self) -> dict[str, Tensor]:
-        """The weights, the statistics as ``statistics.<side>.<name>`` and the rule, ready for safetensors."""
+        """The weights, the statistics as ``statistics.<kind>.<name>`` and the rule, ready for safetensors."""
         tensors = {name: value for name, value in self.state_dict().items() if not self._is_running(name)}
-        for side, values in self.statistics.items():
-            tensors |= {f"statistics.{side}.{name}": value for name, value in values.items()}
+        for kind, values in self.statistics.items():
+            tensors |= {f"statistics.{kind}.{name}": value for name, value in values.items()}
         tensors |= self.rule.stored() if self.rule else {}
         return {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
 
@@ -93,9 +93,9 @@ class Model(nn.Module):
         self.load_state_dict({name: value if self._is_running(name) else tensors[name] for name, value in own.items()})
         self.rule = Rule.load(tensors, next(self.parameters()).device)
         self.statistics = {
-            side: {name: tensors[f"statistics.{side}.{name}"] for name in self._running()}
-            for side in get_args(Side)
-            if all(f"statistics.{side}.{name}" in tensors for name in self._running())
+            kind: {name: tensors[f"statistics.{kind}.{name}"] for name in self._running()}
+            for kind in get_args(Statistics)
+            if all(f"statistics.{kind}.{name}" in tensors for name in self._running())
         }
 
     @staticmethod

@@ -1,1 +1,1 @@
-"""The run folder and the caches."""
+"""Atomic writes, the caches, and where they live."""

@@ -12,16 +12,16 @@ from lab.data.problem import Problem
 from lab.errors import DataWarning, DivergedError, RunError, damaged
 from lab.methods import find_method
 from lab.methods.base import Method
-from lab.models.model import Side
-from lab.models.statistics import estimate_statistics, source_side
-from lab.store.folder import Stage
-from lab.training.checkpoint import Checkpoint, Position, read_tensors, save_checkpoint, write_tensors
+from lab.models.model import Statistics
+from lab.models.statistics import estimate_statistics, statistics_for_source
+from lab.runs.checkpoint import Checkpoint, Position, read_tensors, save_checkpoint, write_tensors
+from lab.runs.folder import Stage
+from lab.runs.run import Run
 from lab.training.device import choose_device, environment, isolated, nearest_device, reseed
-from lab.training.evaluate import evaluate
+from lab.training.evaluation import evaluate
 from lab.training.phases import Phase, phases_of
 from lab.training.progress import PRETRAIN_STEP_COST, Reporter, StopRequestedError
-from lab.training.run import Run
-from lab.training.setup import Pipeline, make_feeds, with_lengths
+from lab.training.setup import Pipeline, make_loaders, with_lengths
 
 _SCORES = (
     *("source_accuracy", "target_accuracy", "uncertainty", "rejected"),
@@ -46,7 +46,7 @@ class _Training:
         self.kind = find_method(config.method)
         self.pipeline = Pipeline.choose(config, problem, device, run.networks)
         self._record_setup(problem)
-        self.data, self.test = make_feeds(problem, self.pipeline, reporter.features)
+        self.data, self.test = make_loaders(problem, self.pipeline, reporter.features)
         reseed(config.seed, 0)
         self.model = self.pipeline.model(len(problem.source.classes))
         self.pretrain, self.adapt = phases_of(config)
@@ -56,7 +56,7 @@ class _Training:
         pipeline = self.pipeline
         setup: dict[str, Any] = {
             "classes": list(problem.source.classes),
-            "preprocessing": pipeline.form.model_dump(mode="json"),
+            "preprocessing": pipeline.preprocessing.model_dump(mode="json"),
             "backbone": pipeline.backbone and pipeline.backbone.record(),
             "data": {"source": problem.source.manifest(), "target": problem.target.manifest()},
             "statistics": self.kind.statistics,
@@ -84,7 +84,7 @@ class _Training:
         self._train(self.adapt, checkpoint, self.kind.statistics, "after")
         self.run.finish(self._summary())
 
-    def _train(self, phase: Phase, checkpoint: Checkpoint | None, side: Side, stage: Stage) -> None:
+    def _train(self, phase: Phase, checkpoint: Checkpoint | None, statistics: Statistics, stage: Stage) -> None:
         fresh = not checkpoint or checkpoint.position.phase != phase.name
         if fresh and phase is self.adapt:
             self.position.phase = phase.name
@@ -104,8 +104,8 @@ class _Training:
                 position.sums[name] = position.sums.get(name, 0) + loss.detach()
             if position.step < phase.end and phase.evaluates_at(position.step):
                 self._check_finite()
-                estimate_statistics(self.model, self.data, (source_side(side), side), full=False)
-                self._evaluate(phase.name, side, False, method)
+                estimate_statistics(self.model, self.data, (statistics_for_source(statistics), statistics), full=False)
+                self._evaluate(phase.name, statistics, False, method)
             if time.monotonic() - saved >= self.config.checkpoint_seconds:
                 self._checkpoint(method)
                 saved = time.monotonic()
@@ -117,18 +117,18 @@ class _Training:
                     raise StopRequestedError
         self._report(phase)
         self._check_finite(weights=True)
-        estimate_statistics(self.model, self.data, ("source", "target", side))
-        self._evaluate(phase.name, side, True, method)
+        estimate_statistics(self.model, self.data, ("source", "target", statistics))
+        self._evaluate(phase.name, statistics, True, method)
         write_tensors(self.run.weights(stage), self.model.tensors())
 
-    def _evaluate(self, phase: str, side: Side, full: bool, method: Method | None = None) -> None:
+    def _evaluate(self, phase: str, statistics: Statistics, full: bool, method: Method | None = None) -> None:
         if method and self.config.universal:
-            self.model.use(side)
+            self.model.use(statistics)
             self.model.rule = method.rule()
         position = self.position
         losses = {f"loss_{name}": total.item() / position.summed_steps for name, total in position.sums.items()}
         known = self.run.rows()[-1]["source_accuracy"] if phase == "adabn" else None  # the source's side is unchanged
-        scores = evaluate(self.model, self.test, self.config, side, full, known)
+        scores = evaluate(self.model, self.test, self.config, statistics, full, known)
         if not math.isfinite(scores["uncertainty"]):
             raise self._diverged("The network's output")
         self.run.append({"step": position.step, "phase": phase, "seconds": self._seconds()} | losses | scores)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lab.config import Config
-from lab.data.feeds import TrainingData
+from lab.data.loaders import TrainingData
 from lab.methods import find_method
 from lab.methods.base import Batch, Losses, Method
 from lab.models.model import Model
@@ -50,8 +50,8 @@ class Phase:
         config, data, first = method.config, method.data, step - self.start
         assert data.source.labels is not None
         sources, targets = (
-            feed.shuffled(config.batch_size, (config.seed, self.number, side), first, method.balanced)
-            for side, feed in enumerate((data.source, data.target))
+            loader.shuffled(config.batch_size, (config.seed, self.number, role), first, method.balanced)
+            for role, loader in enumerate((data.source, data.target))
         )
         for done in range(first, self.steps):
             if done == first or not method.model.training:  # an evaluation has switched it

@@ -12,27 +12,27 @@ import pandas as pd
 
 from lab.data.domain import UNKNOWN, Split
 from lab.data.images import is_readable
-from lab.data.inputs import read_inputs
+from lab.data.readers.inputs import read_inputs
 from lab.errors import DataError, DataWarning
+from lab.runs.folder import Stage
 from lab.store.files import check_output, csv_text, replacing
-from lab.store.folder import Stage
 
 if TYPE_CHECKING:
-    from lab.training.run import Run
+    from lab.runs.run import Run
 
 
 def prediction_chunks(run: "Run", inputs: Any, stage: Stage = "after") -> Iterator[pd.DataFrame]:
     """Predictions for ``inputs``. An image that cannot be read is named in a warning, and gets an empty row."""
-    from lab.training.evaluate import infer
+    from lab.training.evaluation import infer
 
     model, classes = run.model(stage), np.array([*run.classes, UNKNOWN], dtype=object)
 
     def rows(split: Split, places: np.ndarray) -> pd.DataFrame:
-        outputs = infer(model, run.pipeline.feed(split.take(places)).clean(), run.config.seed)
+        outputs = infer(model, run.pipeline.loader(split.take(places)).clean(), run.config.seed)
         values = {"prediction": classes[outputs.predictions], "confidence": outputs.scores.max(axis=1)}
         return pd.DataFrame(values | {"uncertainty": outputs.uncertainty}, index=places)
 
-    for split in read_inputs(inputs, run.pipeline.form):
+    for split in read_inputs(inputs, run.pipeline.preprocessing):
         assert split.names is not None
         try:
             frame = rows(split, np.arange(len(split)))

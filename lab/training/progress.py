@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from lab.store.folder import RunFolder
+from lab.runs.folder import RunFolder
 
 INTERVAL = 0.5  # seconds between reports
 LABELS = {"features": "Computing features", "pretrain": "Pre-training", "adapt": "Adapting"}

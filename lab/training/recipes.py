@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from lab.config import SIDES
+from lab.config import INPUT_SIZES
+from lab.data.benchmarks.tasks import TASKS
 from lab.data.domain import Kind
-from lab.data.tasks import TASKS
 from lab.errors import ConfigError, unknown
 
 # Pre-training and adapting steps, from the number of batches in the source and in the target.
@@ -137,7 +137,7 @@ def recipe_kind(kinds: set[Kind], backbone: str | None, network: str | None) -> 
     """The kind of data whose recipe applies. Choosing a backbone or a small network settles it for any images."""
     if not kinds <= {"small-images", "photos"}:
         return max(kinds)
-    if backbone or ("photos" in kinds and network not in (*SIDES, "custom")):
+    if backbone or ("photos" in kinds and network not in (*INPUT_SIZES, "custom")):
         return "photos"
     return "small-images"
 

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lab.config import REQUEST, SIDES, TUNABLE, Config
+from lab.config import INPUT_SIZES, REQUEST, TUNABLE, Config
+from lab.data.benchmarks.tasks import TASKS, find_task
 from lab.data.loading import kind_of, locate
-from lab.data.tasks import TASKS, find_task
 from lab.errors import ConfigError, DataError, unknown
 from lab.methods import find_method, register
 from lab.methods.digest import code_digest
@@ -39,15 +39,15 @@ def default_method(task: str | None, recipe: str, universal: bool) -> str:
 
 
 def _check_network(config: Config, images: bool) -> None:
-    convolutional = config.network in SIDES
+    convolutional = config.network in INPUT_SIZES
     if config.backbone and (not images or config.network == "custom"):
         raise ConfigError("A backbone goes only with images, and with the lab's own networks. Leave it out.")
     if config.network != "custom" and convolutional != (images and not config.backbone):
-        remedy = "mlp, dense, bottleneck or wide-head" if convolutional else f"{', '.join(SIDES)}, or a backbone"
+        remedy = "mlp, dense, bottleneck or wide-head" if convolutional else f"{', '.join(INPUT_SIZES)}, or a backbone"
         raise ConfigError(f"network={config.network} does not suit this data. Choose {remedy}.")
     if config.backbone and config.frozen and config.augment != "none":
         raise ConfigError("A frozen backbone sees each image once, unaugmented. Set augment=none, or frozen=false.")
-    if convolutional and config.resize and config.resize < SIDES[config.network]:
+    if convolutional and config.resize and config.resize < INPUT_SIZES[config.network]:
         raise ConfigError(f"resize={config.resize} is below the size that {config.network} takes. Raise it.")
     if not images and config.augment != "none":
         raise ConfigError("Only images can be augmented. Set augment=none.")

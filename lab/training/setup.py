@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from lab.config import SIDES, Config, Preprocessing
-from lab.data.catalogue import DOMAINS
+from lab.config import INPUT_SIZES, Config, Preprocessing
+from lab.data.benchmarks.catalogue import DOMAINS
 from lab.data.domain import Split
-from lab.data.feeds import Feed, TrainingData
 from lab.data.images import open_image
+from lab.data.loaders import Loader, TrainingData
 from lab.data.loading import load_problem
 from lab.data.problem import Problem
 from lab.errors import DataError
@@ -35,7 +35,7 @@ class Pipeline:
     """Everything between raw inputs and the trained network."""
 
     config: Config
-    form: Preprocessing
+    preprocessing: Preprocessing
     device: torch.device
     dtype: torch.dtype
     backbone: Backbone | None = None
@@ -47,9 +47,9 @@ class Pipeline:
     ) -> "Pipeline":
         """The pipeline for a new run."""
         backbone = load_backbone(config) if config.backbone else None
-        form = backbone.form if backbone else _form_for(config, problem)
-        form = form.model_copy(update={"bits": problem.target.bits})
-        return cls(config, form, device, choose_dtype(config, device), backbone, networks)
+        preprocessing = backbone.preprocessing if backbone else _preprocessing_for(config, problem)
+        preprocessing = preprocessing.model_copy(update={"bits": problem.target.bits})
+        return cls(config, preprocessing, device, choose_dtype(config, device), backbone, networks)
 
     @cached_property
     def encoder(self) -> Encoder | None:
@@ -61,27 +61,31 @@ class Pipeline:
         """Whether training steps mix in bfloat16. The small head on frozen features gains nothing from it."""
         return self.dtype == torch.bfloat16 and self.encoder is None
 
-    def feed(self, split: Split, labelled: bool = False, tick: Tick = lambda done, total: None) -> Feed:
+    def loader(self, split: Split, labelled: bool = False, tick: Tick = lambda done, total: None) -> Loader:
         """The inputs of ``split``, ready for the network."""
         labels = split.y if labelled else None
         if self.encoder:
             features = self.encoder(split, tick)
-            return Feed(features, Preprocessing(features=features.shape[1]), self.device, labels)
-        return Feed(split.x, self.form, self.device, labels)
+            return Loader(features, Preprocessing(features=features.shape[1]), self.device, labels)
+        return Loader(split.x, self.preprocessing, self.device, labels)
 
     def model(self, classes: int) -> Model:
         """A new model on the device."""
         reuse_freed_memory()
-        form = self.form
+        preprocessing = self.preprocessing
         if self.networks:
-            example = torch.zeros((2, form.features) if form.features else (2, form.channels, form.size, form.size))
+            example = torch.zeros(
+                (2, preprocessing.features)
+                if preprocessing.features
+                else (2, preprocessing.channels, preprocessing.size, preprocessing.size)
+            )
             return custom_model(self.networks, example, classes, self.config.dropout_c).to(self.device)
-        inputs = self.backbone.width if self.backbone else form.features or form.channels
+        inputs = self.backbone.width if self.backbone else preprocessing.features or preprocessing.channels
         tuned = copy.deepcopy(self.backbone.network) if self.backbone and not self.encoder else None
         return build_model(self.config, inputs, classes, tuned).to(self.device)
 
 
-def _form_for(config: Config, problem: Problem) -> Preprocessing:
+def _preprocessing_for(config: Config, problem: Problem) -> Preprocessing:
     source, target = problem.source, problem.target
     if not (source.has_images or problem.table.columns or config.network == "custom" or config.source[0] in DOMAINS):
         x = source.train.x
@@ -90,7 +94,7 @@ def _form_for(config: Config, problem: Problem) -> Preprocessing:
     if not source.has_images:
         return problem.table.model_copy(update={"features": source.train.x.shape[1]})
     grey = config.colour == "grey" or (config.colour == "auto" and (source.grey or target.grey))
-    size = SIDES.get(config.network) or config.image_size or min(224, *open_image(source.train.x[0]).size)
+    size = INPUT_SIZES.get(config.network) or config.image_size or min(224, *open_image(source.train.x[0]).size)
     resize = max(size, config.resize or 0)
     return Preprocessing(channels=1 if grey else 3, size=size, resize=resize, standardise=config.standardise)
 
@@ -99,20 +103,20 @@ def _form_for(config: Config, problem: Problem) -> Preprocessing:
 class TestData:
     """What only evaluation sees."""
 
-    source: Feed
+    source: Loader
     source_labels: np.ndarray
-    target: Feed
+    target: Loader
     target_labels: np.ndarray | None
 
 
-def make_feeds(
+def make_loaders(
     problem: Problem, pipeline: Pipeline, tick: Tick = lambda done, total: None
 ) -> tuple[TrainingData, TestData]:
     """Put the problem on the device. This is the one place where target labels part from target inputs."""
     source, target = problem.source, problem.target
-    train = TrainingData(pipeline.feed(source.train, True, tick), pipeline.feed(target.train, False, tick))
-    source_test = train.source if source.test is source.train else pipeline.feed(source.test, False, tick)
-    target_test = train.target if target.test is target.train else pipeline.feed(target.test, False, tick)
+    train = TrainingData(pipeline.loader(source.train, True, tick), pipeline.loader(target.train, False, tick))
+    source_test = train.source if source.test is source.train else pipeline.loader(source.test, False, tick)
+    target_test = train.target if target.test is target.train else pipeline.loader(target.test, False, tick)
     assert source.test.y is not None
     return train, TestData(source_test, source.test.y, target_test, target.test.y)
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from lab.dashboard.widgets import literal
-from lab.jobs.gallery import read_gallery
+from lab.paper.gallery import read_gallery
 from lab.store.paths import assets
 
 st.title("Figures", anchor=False)

@@ -7,7 +7,7 @@ from lab.dashboard.run_widgets import no_runs, run_id, until_finished
 from lab.dashboard.views import views_of
 from lab.dashboard.widgets import from_url
 from lab.jobs import analyses
-from lab.training.run import Run, list_runs
+from lab.runs.run import Run, list_runs
 
 HEADLINES = ("h_score", "target_accuracy", "rejected", "source_accuracy")
 

@@ -10,10 +10,10 @@ from lab.analysis.preview import preview
 from lab.dashboard.report_view import report_view
 from lab.dashboard.run_widgets import inspect_link, run_id, until_finished
 from lab.dashboard.widgets import chart, literal, section
-from lab.data.readers import keep
+from lab.data.readers.files import keep
 from lab.jobs import queue
+from lab.runs.run import list_runs
 from lab.training.resolve import resolve
-from lab.training.run import list_runs
 
 UPLOADS = ["zip", "npz", "csv", "tsv", "parquet", "xlsx"]
 
@@ -23,12 +23,12 @@ def forget() -> None:
     st.session_state.pop("previewed", None)
 
 
-def data_input(side: str, explanation: str) -> Any:
+def data_input(role: str, explanation: str) -> Any:
     """A path that was typed, or a file that was uploaded."""
     path = st.text_input(
-        f"{side.capitalize()}: a path on this machine", key=side, placeholder=explanation, on_change=forget
+        f"{role.capitalize()}: a path on this machine", key=role, placeholder=explanation, on_change=forget
     )
-    upload = st.file_uploader(f"Or upload the {side}", UPLOADS, key=f"{side}-upload", on_change=forget)
+    upload = st.file_uploader(f"Or upload the {role}", UPLOADS, key=f"{role}-upload", on_change=forget)
     return upload or path.strip().strip('"')
 
 
@@ -73,8 +73,8 @@ def prepare() -> None:
     section("Preview", "Check that the classes and the samples are what you meant, and read any notes.")
     facts, counts = st.columns([3, 1])
     facts.markdown("\n".join(f"- {literal(fact)}" for fact in found.facts))
-    for doubt in found.doubts:
-        facts.info(literal(doubt))
+    for note in found.notes:
+        facts.info(literal(note))
     counts.dataframe(found.counts, hide_index=True, height=min(240, 38 + 35 * len(found.counts)))
     if found.samples:
         chart(figures.samples(found.samples), "samples", None)

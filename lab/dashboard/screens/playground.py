@@ -117,13 +117,13 @@ with stage:
         with (slot := st.empty()).container():  # type: ignore[assignment]
             chart(figures.playground(scene(play.problem()), state.points), "data", None)
             st.caption("Training…")
-    film, key = play.film(), f"plot-{state.tool}-{len(state.points)}" if state.tool else "plot"
+    animation, key = play.animation(), f"plot-{state.tool}-{len(state.points)}" if state.tool else "plot"
     clicks = {"on_select": lambda: add_points(key), "selection_mode": "points"} if state.tool else {}
     with slot.container():
         chart(
-            figures.playground(film, state.points, bool(state.tool)),
+            figures.playground(animation, state.points, bool(state.tool)),
             "playground",
-            lambda: score_table(film),
+            lambda: score_table(animation),
             key=key,
             **clicks,
         )

@@ -10,9 +10,9 @@ from lab.analysis.universal import commonness_table
 from lab.dashboard.run_widgets import inspect_link, no_runs
 from lab.dashboard.widgets import chart, literal, section
 from lab.errors import LabError
+from lab.runs.folder import NAME_LIMIT
+from lab.runs.run import Run, list_runs, unlisted
 from lab.store.files import csv_text, key_of
-from lab.store.folder import NAME_LIMIT
-from lab.training.run import Run, list_runs, unlisted
 
 COMPARE_LIMIT = 200
 

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from lab.analysis.tables import NOT_RUN, TABLES, paper_table, render
 from lab.dashboard.widgets import from_url, section
-from lab.training.run import list_runs
+from lab.paper.tables import NOT_RUN, TABLES, paper_table, render
+from lab.runs.run import list_runs
 
 ENDINGS = {"markdown": ("Markdown", "md"), "csv": ("CSV", "csv"), "latex": ("LaTeX", "tex")}
 
@@ -28,7 +28,7 @@ st.code(f"uda-lab sweep {tasks} --methods source-only,muda --seeds 0,1,2 --recip
 section("Cited by the paper", "As printed in Lee and Lee's paper, which takes most of them from each method's own.")
 st.dataframe(table[cited].drop(columns=["Origin", "Recipe", "Seeds"]), hide_index=True, height="content")
 with st.container(horizontal=True):
-    for form, (label, ending) in ENDINGS.items():
+    for file_format, (label, ending) in ENDINGS.items():
         st.download_button(
-            label, render(table, form), f"table-{number}.{ending}", icon=":material/download:", on_click="ignore"
+            label, render(table, file_format), f"table-{number}.{ending}", icon=":material/download:", on_click="ignore"
         )

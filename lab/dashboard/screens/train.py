@@ -8,15 +8,15 @@ from lab.config import TUNABLE, Config
 from lab.dashboard.forms import fields_form
 from lab.dashboard.run_widgets import curve_panel, state_panel
 from lab.dashboard.widgets import explained, literal, section
-from lab.data.catalogue import remedy
-from lab.data.tasks import TASKS
+from lab.data.benchmarks.catalogue import remedy
+from lab.data.benchmarks.tasks import TASKS
 from lab.errors import LabError
 from lab.jobs import queue
 from lab.methods import BUILT_IN, find_method
+from lab.runs.run import list_runs
 from lab.store.files import key_of
 from lab.training.device import devices
 from lab.training.resolve import as_command, as_python, resolve
-from lab.training.run import list_runs
 
 RECENT = 4
 FIRST = (("labels", "backbone"), ("frozen", "network"))  # each group changes the defaults of those after it

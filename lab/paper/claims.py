@@ -14,12 +14,12 @@ from lab.analysis.embeddings import cluster_quality, embedding_table
 from lab.analysis.gradcam import focus
 from lab.analysis.outputs import sample_table, thumbnails
 from lab.analysis.trust import evidence
+from lab.data.benchmarks.tasks import find_task
 from lab.data.domain import fixed_sample
 from lab.data.loading import load_domain
-from lab.data.tasks import find_task
 from lab.errors import ConfigError
 from lab.figures.theme import Figure
-from lab.training.run import Run
+from lab.runs.run import Run
 
 NO_DOWNLOAD = "printed-to-handwritten"
 _DIGITS = ("usps-to-mnist", NO_DOWNLOAD)
@@ -83,8 +83,8 @@ def _samples(tasks: list[str]) -> Drawn:
 
 
 def _moons(runs: list[Run]) -> Drawn:
-    film = boundaries(run := runs[0])
-    before, after = float(film["before_score"]), float(film["frames_score"][0])
+    animation = boundaries(run := runs[0])
+    before, after = float(animation["before_score"]), float(animation["frames_score"][0])
     numbers = pd.DataFrame({"stage": ["before", "after"], "target_accuracy": [before, after]})
     finding = (
         f"Target accuracy went from {before:.1%} to {after:.1%}; target statistics alone gave "

@@ -19,8 +19,8 @@ def write_figures(
     """
     from lab.errors import unknown
     from lab.figures.html import figure_page, write_images
-    from lab.jobs.claims import PLANS
-    from lab.jobs.paper import paper_figure
+    from lab.paper.claims import PLANS
+    from lab.paper.figures import paper_figure
 
     numbers, pictures = list(numbers) or list(PLANS), dict[Path, Any]()
     if wrong := [number for number in numbers if number not in PLANS]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lab.data.domain import some_of
-from lab.data.sheets import as_categories, as_text, column_key
+from lab.data.readers.sheets import as_categories, as_text, column_key
 from lab.errors import DataError, unknown
 
 _LABELS = ("label", "labels", "class", "class_name", "class_label", "target")

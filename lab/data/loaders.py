@@ -10,7 +10,7 @@ from torch import Tensor
 
 from lab.config import Augment, Preprocessing
 from lab.data.augment import view
-from lab.data.domain import SMALL_SIDE
+from lab.data.domain import SMALL_SIZE
 from lab.data.images import decode, decode_ahead
 
 RESIDENT_BYTES = 2**30  # larger sets are streamed, and so are photographs
@@ -23,54 +23,57 @@ def upload(array: np.ndarray, device: torch.device) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Draw:
-    """One batch as it is stored, and its places in the feed."""
+class RawBatch:
+    """One batch as it is stored, and its places in the loader."""
 
     raw: Tensor
     indices: Tensor
-    form: Preprocessing
+    preprocessing: Preprocessing
 
     def view(self, augment: Augment = "none") -> Tensor:
         """The batch as a network's input. Each call augments afresh."""
-        return view(self.raw, self.form, augment)
+        return view(self.raw, self.preprocessing, augment)
 
 
-class Feed:
+class Loader:
     """The inputs of one split, held on the device if they are small and decoded ahead of use if not.
 
-    A feed has labels only if it is given them, and a target's feed never is.
+    A loader has labels only if it is given them, and a target's loader never is.
     """
 
     def __init__(
-        self, x: np.ndarray, form: Preprocessing, device: torch.device, labels: np.ndarray | None = None
+        self, x: np.ndarray, preprocessing: Preprocessing, device: torch.device, labels: np.ndarray | None = None
     ) -> None:
-        self.form, self.device, self._items = form, device, x
+        self.preprocessing, self.device, self._items = preprocessing, device, x
         self._host_labels = labels
         self.labels = None if labels is None else upload(labels, device)
-        small = form.resize <= SMALL_SIDE and len(x) * form.resize**2 * form.channels <= RESIDENT_BYTES
-        self._resident = upload(decode(x, form), device) if small else None
+        small = (
+            preprocessing.resize <= SMALL_SIZE
+            and len(x) * preprocessing.resize**2 * preprocessing.channels <= RESIDENT_BYTES
+        )
+        self._resident = upload(decode(x, preprocessing), device) if small else None
 
     def __len__(self) -> int:
         return len(self._items)
 
-    def _gather(self, batches: Iterable[np.ndarray]) -> Iterator[Draw]:
+    def _gather(self, batches: Iterable[np.ndarray]) -> Iterator[RawBatch]:
         if self._resident is not None:
             for batch in batches:
                 indices = upload(batch, self.device)
-                yield Draw(self._resident.index_select(0, indices), indices, self.form)
+                yield RawBatch(self._resident.index_select(0, indices), indices, self.preprocessing)
         else:
             ahead, batches = tee(batches)
-            decoded = decode_ahead((self._items[batch] for batch in ahead), self.form)
+            decoded = decode_ahead((self._items[batch] for batch in ahead), self.preprocessing)
             for pixels, batch in zip(decoded, batches, strict=True):
-                yield Draw(upload(pixels, self.device), upload(batch, self.device), self.form)
+                yield RawBatch(upload(pixels, self.device), upload(batch, self.device), self.preprocessing)
 
     def clean(self, indices: np.ndarray | None = None) -> Iterator[Tensor]:
         """The inputs at ``indices``, or all of them, unaugmented, in batches of nearly equal size."""
         indices = np.arange(len(self)) if indices is None else indices
-        size = 1024 if self.form.features else 256 if self.form.size <= SMALL_SIDE else 32
-        return (draw.view() for draw in self._gather(np.array_split(indices, -(-len(indices) // size))))
+        size = 1024 if self.preprocessing.features else 256 if self.preprocessing.size <= SMALL_SIZE else 32
+        return (batch.view() for batch in self._gather(np.array_split(indices, -(-len(indices) // size))))
 
-    def shuffled(self, size: int, seed: Sequence[int], start: int = 0, balanced: bool = False) -> Iterator[Draw]:
+    def shuffled(self, size: int, seed: Sequence[int], start: int = 0, balanced: bool = False) -> Iterator[RawBatch]:
         """Endless training batches from step ``start`` on. In ``balanced`` ones all classes are equally likely."""
         chances = None
         if balanced and self._host_labels is not None:
@@ -81,10 +84,10 @@ class Feed:
 
 @dataclass(frozen=True)
 class TrainingData:
-    """All that training may see. The target's feed has no labels."""
+    """All that training may see. The target's loader has no labels."""
 
-    source: Feed
-    target: Feed
+    source: Loader
+    target: Loader
 
 
 def _order(total: int, size: int, seed: Sequence[int], start: int, chances: np.ndarray | None) -> Iterator[np.ndarray]:

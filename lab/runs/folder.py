@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from lab.config import Config, Preprocessing
 from lab.errors import RunError, damaged, unknown
 from lab.process import command_line
-from lab.store import index
+from lab.runs import index
 from lab.store.files import write_json, write_text
 
 if TYPE_CHECKING:

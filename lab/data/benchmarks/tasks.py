@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import permutations
 
-from lab.data.catalogue import DOMAINNET, OFFICE31, availability
+from lab.data.benchmarks.catalogue import DOMAINNET, OFFICE31, availability
 from lab.errors import unknown
 
 DIGITS5 = ("mnist", "mnist-m", "usps", "svhn", "syndigits")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lab.data.domain import SMALL_SIDE, Domain, Split, as_objects, encode_labels, fixed_sample, some_of
+from lab.data.domain import SMALL_SIZE, Domain, Split, as_objects, encode_labels, fixed_sample, some_of
 from lab.data.images import SUFFIXES, is_readable, open_image
 from lab.errors import DataError
 from lab.store.files import cached_arrays, key_of, stamp
@@ -131,9 +131,9 @@ def _checked(name: str, folder: Path, paths: list[str], labels: list[str] | None
         notes = [*notes, f"Unreadable or too large, and left out of {name}: {', '.join(names[~readable])}."]
     classes, y = encode_labels(np.array(labels)[readable]) if labels else ((), None)
     split = Split(as_objects(paths)[readable], y, names[readable])
-    probes = (open_image(item, at_least=2 * SMALL_SIDE) for item in split.x[fixed_sample(len(split), 16)])
-    sides, modes = zip(*((min(image.size), image.mode) for image in probes), strict=True)
-    small = np.median(sides) <= SMALL_SIDE
+    probes = (open_image(item, at_least=2 * SMALL_SIZE) for item in split.x[fixed_sample(len(split), 16)])
+    sizes, modes = zip(*((min(image.size), image.mode) for image in probes), strict=True)
+    small = np.median(sizes) <= SMALL_SIZE
     return Domain(
         name, "small-images" if small else "photos", classes, split, split, set(modes) <= {"L", "1"}, (*notes,)
     )

@@ -19,7 +19,9 @@ DOMAINNET = ("clipart", "painting", "real", "sketch")
 def _lazy(name: str) -> Callable[..., Any]:
     """A function of a sibling module that is imported when it is called, so that listing the tasks is instant."""
     module, function = name.split(".")
-    return lambda *arguments: getattr(import_module(f"lab.data.{module}"), function)(*arguments)
+    return lambda *arguments: getattr(
+        import_module(f"lab.data.{module}" if module == "toys" else f"lab.data.benchmarks.{module}"), function
+    )(*arguments)
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from lab.analysis.summary import SCORES, departures, method_label
-from lab.data.catalogue import DOMAINNET
-from lab.data.tasks import DIGITS5
+from lab.data.benchmarks.catalogue import DOMAINNET
+from lab.data.benchmarks.tasks import DIGITS5
 from lab.errors import unknown
+from lab.runs.run import Run
 from lab.store.files import csv_text
 from lab.store.paths import assets
-from lab.training.run import Run
 
 NOT_RUN = "not run"
 FORMATS = ("markdown", "csv", "latex")
@@ -135,15 +135,15 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 }
 
 
-def render(table: pd.DataFrame, form: str = "markdown") -> str:
+def render(table: pd.DataFrame, file_format: str = "markdown") -> str:
     """A table of text cells as Markdown, CSV, or LaTeX for the booktabs package."""
-    if form not in FORMATS:
-        raise unknown("format", form, FORMATS)
-    if form == "csv":
+    if file_format not in FORMATS:
+        raise unknown("format", file_format, FORMATS)
+    if file_format == "csv":
         return csv_text(table)
-    escapes = str.maketrans(_LATEX if form == "latex" else {character: f"\\{character}" for character in "|*<["})
+    escapes = str.maketrans(_LATEX if file_format == "latex" else {character: f"\\{character}" for character in "|*<["})
     header, *body = ([str(cell).translate(escapes) for cell in row] for row in [table.columns, *table.to_numpy()])
-    if form == "markdown":
+    if file_format == "markdown":
         return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *body))
     head, *lines = (" & ".join(row) + r" \\" for row in (header, *body))
     opening = rf"\begin{{tabular}}{{llll{'r' * (len(header) - 4)}}}"

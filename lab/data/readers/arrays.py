@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lab.data.domain import SMALL_SIDE, Domain, Kind, Split, encode_labels
+from lab.data.domain import SMALL_SIZE, Domain, Kind, Split, encode_labels
 from lab.data.images import as_pixels, depth
 from lab.errors import DataError
 
@@ -42,11 +42,15 @@ def _read(path: Path) -> dict[str, np.ndarray]:
 
 
 def array_domain(path: Path, bits: int | None = None) -> Domain:
-    """Read images or vectors. Without ``x_test``, the training inputs are tested too.
+    """Read an ``.npz`` file, as ``domain_of_arrays`` describes."""
+    return domain_of_arrays(_read(path), path, bits)
+
+
+def domain_of_arrays(arrays: dict[str, np.ndarray], path: Path, bits: int | None = None) -> Domain:
+    """Images or vectors, which messages call ``path``. Without ``x_test``, the training inputs are tested too.
 
     Unless ``bits`` is given, all uint16 images get the depth of the brightest, so that a dark one stays dark.
     """
-    arrays = _read(path)
     endings = [ending for ending in ("_train", "_test") if f"x{ending}" in arrays] or [""]
     if f"x{endings[0]}" not in arrays:
         raise DataError(f"{path} holds {', '.join(arrays) or 'nothing'}. It needs x_train, and y_train as labels.")
@@ -60,7 +64,7 @@ def array_domain(path: Path, bits: int | None = None) -> Domain:
         inputs.append(as_vectors(x, f"x{where}") if x.ndim == 2 else as_pixels(x, f"x{where}", bits))
         names.append(None if y is None else _label_names(y, len(x), f"y{where}"))
     if inputs[0].ndim != inputs[-1].ndim or (inputs[0].ndim == 2 and inputs[0].shape[1] != inputs[-1].shape[1]):
-        raise DataError(f"x_train and x_test in {path} differ in form: {inputs[0].shape} and {inputs[-1].shape}.")
+        raise DataError(f"x_train and x_test in {path} differ in shape: {inputs[0].shape} and {inputs[-1].shape}.")
 
     classes, labels = encode_labels(np.concatenate([np.array([], str), *(n for n in names if n is not None)]))
     ends = (labels[: len(inputs[0])], labels[len(labels) - len(inputs[-1]) :])
@@ -68,7 +72,7 @@ def array_domain(path: Path, bits: int | None = None) -> Domain:
     first, *rest = inputs[0].shape[1:]
     kind: Kind
     if rest:
-        kind = "small-images" if min(first, rest[0]) <= SMALL_SIDE else "photos"
+        kind = "small-images" if min(first, rest[0]) <= SMALL_SIZE else "photos"
     else:
         kind = "points" if first == 2 else "table"
     return Domain(path.stem, kind, classes, splits[0], splits[-1], grey=rest[-1:] == [1], bits=bits)

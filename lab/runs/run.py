@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lab.errors import DataError, LabError, RunError
-from lab.store.folder import RunFolder, Stage
-from lab.store.index import remember, run_paths
+from lab.runs.folder import RunFolder, Stage
+from lab.runs.index import remember, run_paths
 from lab.store.paths import runs_root
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from lab.data.problem import Problem
-    from lab.models.model import Model, Side
+    from lab.models.model import Model, Statistics
     from lab.training.setup import Networks, Pipeline
 
 
@@ -34,16 +34,16 @@ class Run(RunFolder):
 
         return predict(self, inputs, stage)
 
-    def statistics_for(self, stage: Stage, domain: "Side") -> "Side":
+    def statistics_for(self, stage: Stage, domain: "Statistics") -> "Statistics":
         """Whose normalisation statistics serve inputs from ``domain``. "Before" always uses the source's."""
-        from lab.models.statistics import source_side
+        from lab.models.statistics import statistics_for_source
 
-        side: Side = self.setup["statistics"] if stage == "after" else "source"
-        return side if domain == "target" else source_side(side)
+        statistics: Statistics = self.setup["statistics"] if stage == "after" else "source"
+        return statistics if domain == "target" else statistics_for_source(statistics)
 
-    def model(self, stage: Stage = "after", domain: "Side" = "target") -> "Model":
+    def model(self, stage: Stage = "after", domain: "Statistics" = "target") -> "Model":
         """A fresh copy of the model from ``before`` or ``after`` adaptation, set to evaluate ``domain``."""
-        from lab.training.checkpoint import read_tensors
+        from lab.runs.checkpoint import read_tensors
         from lab.training.device import isolated
 
         self.require(finished=not self.weights(stage).exists())
@@ -76,9 +76,9 @@ class Run(RunFolder):
 
         setup = self.require(finished=False)
         problem = problem_for(self.config, setup["oracle"])
-        for side in ("source", "target"):
-            if getattr(problem, side).manifest() != setup["data"][side]:
-                raise DataError(f"The {side} data has changed since '{self.name}' was trained. Restore it.")
+        for statistics in ("source", "target"):
+            if getattr(problem, statistics).manifest() != setup["data"][statistics]:
+                raise DataError(f"The {statistics} data has changed since '{self.name}' was trained. Restore it.")
         return problem
 
 

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from lab.data.augment import view
 from lab.data.domain import UNKNOWN
 from lab.errors import ConfigError, RunError
+from lab.runs.run import Run, as_run
 from lab.store.files import check_output, replacing
-from lab.training.run import Run, as_run
 
 TOLERANCE = 1e-3  # on softmax scores
 
@@ -24,15 +24,15 @@ class _Whole(nn.Module):
 
     def __init__(self, run: Run) -> None:
         super().__init__()
-        self.model, self.form, encoder = run.model().cpu(), run.preprocessing, run.pipeline.encoder
+        self.model, self.preprocessing, encoder = run.model().cpu(), run.preprocessing, run.pipeline.encoder
         self.front = copy.deepcopy(encoder.backbone.network).cpu() if encoder else nn.Identity()
         rule = self.model.rule
         self.rule = rule and rule.load(rule.stored(), torch.device("cpu"))
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        if self.form.features and self.form.standardise:
-            inputs = (inputs - torch.tensor(self.form.mean)) / torch.tensor(self.form.std)
-        x = self.front(view(inputs, self.form))
+        if self.preprocessing.features and self.preprocessing.standardise:
+            inputs = (inputs - torch.tensor(self.preprocessing.mean)) / torch.tensor(self.preprocessing.std)
+        x = self.front(view(inputs, self.preprocessing))
         scores = self.model.C(features := self.model.F(x)).softmax(dim=1)
         prediction = scores.argmax(dim=1)
         if self.rule:
@@ -50,12 +50,14 @@ def export(run: Run | str | Path, path: str | Path) -> float:
         raise ConfigError('Export needs ONNX. Install it with: pip install ".[onnx]"') from None
     check_output(Path(path), *(f"\x08{version:c}\x12\x07pytorch" for version in range(32)))  # torch's ONNX, any version
     run = as_run(run)
-    whole, form, random = _Whole(run).eval(), run.preprocessing, np.random.default_rng(0)
+    whole, preprocessing, random = _Whole(run).eval(), run.preprocessing, np.random.default_rng(0)
     example: np.ndarray
-    if form.features:
-        example = random.standard_normal((5, form.features), dtype=np.float32)
+    if preprocessing.features:
+        example = random.standard_normal((5, preprocessing.features), dtype=np.float32)
     else:
-        example = random.integers(0, 256, (5, form.resize, form.resize, form.channels), dtype=np.uint8)
+        example = random.integers(
+            0, 256, (5, preprocessing.resize, preprocessing.resize, preprocessing.channels), dtype=np.uint8
+        )
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
@@ -70,7 +72,7 @@ def export(run: Run | str | Path, path: str | Path) -> float:
         expected = whole(torch.from_numpy(example))[0].numpy()
     assert program is not None
     classes = [*run.classes, *[UNKNOWN] * run.config.universal]
-    program.model.metadata_props.update(classes=json.dumps(classes), preprocessing=form.model_dump_json())
+    program.model.metadata_props.update(classes=json.dumps(classes), preprocessing=preprocessing.model_dump_json())
     content = program.model_proto.SerializeToString()
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     difference = float(np.abs(session.run(["scores"], {"inputs": example})[0] - expected).max())

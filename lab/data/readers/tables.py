@@ -10,8 +10,8 @@ import pandas as pd
 from lab.config import Column, Config, Preprocessing
 from lab.data.domain import Domain, Split, encode_labels, some_of
 from lab.data.problem import SCALE_LIMIT, check_units
-from lab.data.roles import as_written, find, is_id, label_column, label_twins, labels_in, ranked_ids, row_names
-from lab.data.sheets import as_categories, as_numbers, as_text, column_key, read_table
+from lab.data.readers.roles import as_written, find, is_id, label_column, label_twins, labels_in, ranked_ids, row_names
+from lab.data.readers.sheets import as_categories, as_numbers, as_text, column_key, read_table
 from lab.errors import DataError, unknown
 
 LEVEL_LIMIT = 100  # the commonest values of a categorical column each get a feature
@@ -110,13 +110,24 @@ def _features(source: pd.DataFrame, target: pd.DataFrame, names: Sequence[str], 
 
 
 def table_domains(paths: Sequence[Path], config: Config) -> tuple[list[Domain], Preprocessing]:
-    """Read the sources and, last, the target. The encoding is fitted on the first source."""
+    """Read the sources and, last, the target."""
     first = read_table(paths[0], as_written(config.id_column, config.label_column))
-    filled = [name for name in first.columns if first[name].notna().any()]
-    given_id = config.id_column and find(first, config.id_column)
-    ids = [name for name in filled if name == given_id or is_id(name, first[name])]
+    ids = _ids(first, config)
     text = as_written(config.id_column, config.label_column, *ids, *first.select_dtypes(exclude="number").columns)
-    frames = [first, *(read_table(path, text) for path in paths[1:])]
+    return frame_domains([first, *(read_table(path, text) for path in paths[1:])], paths, config)
+
+
+def _ids(frame: pd.DataFrame, config: Config) -> list[str]:
+    given = config.id_column and find(frame, config.id_column)
+    return [name for name, cells in frame.items() if cells.notna().any() and (name == given or is_id(name, cells))]
+
+
+def frame_domains(
+    frames: Sequence[pd.DataFrame], paths: Sequence[Path], config: Config
+) -> tuple[list[Domain], Preprocessing]:
+    """The sources and, last, the target, which messages call ``paths``. The encoding is fitted on the first."""
+    first = frames[0]
+    filled, ids = [name for name in first.columns if first[name].notna().any()], _ids(first, config)
     if config.id_column and not any(find(frame, config.id_column) for frame in frames):
         raise unknown("id column", config.id_column, first.columns[:200])
 
@@ -140,16 +151,20 @@ def table_domains(paths: Sequence[Path], config: Config) -> tuple[list[Domain], 
     notes = [f"Labels are read from the column '{label}'."]
     notes += [f"{remark}: {some_of(names)}." for remark, names in remarks.items() if names]
     best = (config.id_column,) if config.id_column else tuple(ranked_ids(first, ids))
-    form = Preprocessing(columns=tuple(features.values()), ids=best)
+    preprocessing = Preprocessing(columns=tuple(features.values()), ids=best)
     domains = [
-        _domain(path, frame, form, label, is_source=path is not paths[-1])
+        _domain(path, frame, preprocessing, label, is_source=path is not paths[-1])
         for path, frame in zip(paths, frames, strict=True)
     ]
-    return [replace(domains[0], notes=(*notes, *domains[0].notes)), *domains[1:]], form
+    return [replace(domains[0], notes=(*notes, *domains[0].notes)), *domains[1:]], preprocessing
 
 
-def _domain(path: Path, frame: pd.DataFrame, form: Preprocessing, label: str, is_source: bool) -> Domain:
-    x, name, found = encode(frame, form.columns, str(path)), row_names(frame, form.ids), find(frame, label)
+def _domain(path: Path, frame: pd.DataFrame, preprocessing: Preprocessing, label: str, is_source: bool) -> Domain:
+    x, name, found = (
+        encode(frame, preprocessing.columns, str(path)),
+        row_names(frame, preprocessing.ids),
+        find(frame, label),
+    )
     split = Split(x, None, as_text(frame[name]).to_numpy(dtype=object) if name else None)
     labels = labels_in(frame[found]) if found else np.full(len(x), "")
     known, notes = labels != "", []

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from lab.data.catalogue import availability
-from lab.data.tasks import find_task
+from lab.data.benchmarks.catalogue import availability
+from lab.data.benchmarks.tasks import find_task
 from lab.errors import ConfigError, RunError, unknown
 from lab.figures.theme import Figure
-from lab.jobs.claims import PLANS
 from lab.jobs.sweeps import complete, grid
-from lab.training.run import Run
+from lab.paper.claims import PLANS
+from lab.runs.run import Run
 
 
 @dataclass(frozen=True)

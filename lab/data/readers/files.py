@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from lab.data.archives import unpacked
-from lab.data.arrays import array_domain
 from lab.data.domain import Domain
-from lab.data.folders import folder_domain, is_image_list, list_domain
+from lab.data.images import as_pixels, open_image
+from lab.data.readers.archives import unpacked
+from lab.data.readers.arrays import array_domain
+from lab.data.readers.datasets import is_dataset, read_dataset
+from lab.data.readers.folders import folder_domain, is_image_list, list_domain
 from lab.errors import DataError
 from lab.store.files import replacing
 from lab.store.paths import home
@@ -68,20 +70,34 @@ def _labels(values: Any, count: int, name: str) -> np.ndarray:
     return labels
 
 
+def _saved_images(images: list[np.ndarray], labels: Any, name: str) -> Path:
+    """Images of different sizes as files, with a list that keeps their order."""
+    lines = []
+    for image, label in zip(images, [""] * len(images) if labels is None else labels, strict=True):
+        open_image(as_pixels(image[None], f"The {name}")[0]).save(content := io.BytesIO(), "PNG", compress_level=1)
+        lines.append(f"../{keep(content.getvalue(), 'image.png').parent.name}/image.png {label}\n")
+    return keep("".join(lines).encode(), f"{name}.txt")
+
+
 def saved(data: Any, name: str) -> Path:
-    """A file for an array, a data frame, or a pair of either with its labels."""
+    """A file for a torch ``Dataset``, an array, a data frame, or a pair of inputs and labels."""
     x, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
+    if is_dataset(x):
+        x, own = read_dataset(x, name)
+        y = own if y is None else y
+        if x[0].ndim > 1 and len({item.shape for item in x}) > 1:
+            return _saved_images(x, y, name)
     x, content = x.toarray() if hasattr(x, "toarray") else x, io.BytesIO()
     if y is not None:
         y = _labels(y, len(x), name)
     if hasattr(x, "columns"):
-        from lab.data.sheets import tidy
+        from lab.data.readers.sheets import tidy
 
         frame = tidy(x, f"The {name}") if y is None else tidy(x, f"The {name}").assign(label=y)
         mixed = frame.select_dtypes(exclude=["number", "bool"]).columns
         frame.astype(dict.fromkeys(mixed, "string")).to_parquet(content)
         return keep(content.getvalue(), f"{name}.parquet")
     if (x := as_array(x)).dtype.kind not in "buif" or x.ndim < 2:
-        raise DataError(f"The {name} should be a name, a path, an array of inputs or a data frame.")
+        raise DataError(f"The {name} should be a name, a path, an array, a data frame or a torch Dataset.")
     np.savez(content, x_train=x, **({} if y is None else {"y_train": y}))  # type: ignore[arg-type]
     return keep(content.getvalue(), f"{name}.npz")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lab.data.domain import DIGITS, Domain, Split, as_objects
-from lab.data.folders import class_folders
+from lab.data.readers.folders import class_folders
 from lab.errors import DataError
 
 SIGNS = tuple(map(str, range(43)))

@@ -12,11 +12,11 @@ from lab.data.problem import Problem
 from lab.errors import DataWarning, reason_for, shortages_explained
 from lab.methods.base import Method
 from lab.process import command_line
+from lab.runs.run import Run, load_run
 from lab.training import loop
 from lab.training.device import choose_device
 from lab.training.progress import Reporter, StopRequestedError
 from lab.training.resolve import resolve
-from lab.training.run import Run, load_run
 from lab.training.setup import Networks, problem_for
 
 

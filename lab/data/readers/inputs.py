@@ -10,26 +10,29 @@ import numpy as np
 from PIL import Image
 
 from lab.config import Preprocessing
-from lab.data.archives import unpacked
-from lab.data.arrays import array_domain, as_vectors
 from lab.data.domain import Split, as_objects, some_of
-from lab.data.folders import list_files, read_list, relative
 from lab.data.images import SUFFIXES, as_pixels, open_image
 from lab.data.problem import check_units
-from lab.data.readers import TEXT, as_array, is_table, read_domain
+from lab.data.readers.archives import unpacked
+from lab.data.readers.arrays import array_domain, as_vectors
+from lab.data.readers.datasets import is_dataset, read_dataset
+from lab.data.readers.files import TEXT, as_array, is_table, read_domain
+from lab.data.readers.folders import list_files, read_list, relative
 from lab.errors import DataError, DataWarning
 
 CHUNK = 2048
 
 
-def read_inputs(inputs: Any, form: Preprocessing) -> Iterator[Split]:
+def read_inputs(inputs: Any, preprocessing: Preprocessing) -> Iterator[Split]:
     """Chunks of ``inputs``, each input named by its path, its id or its position."""
     if isinstance(inputs, str | Path) and not (inputs := Path(inputs).expanduser()).exists():
         raise DataError(f"{inputs} does not exist. Check the path.")
+    if is_dataset(inputs):
+        inputs = read_dataset(inputs, "input")[0]
     count = 0
     splits: Iterable[Split] = [inputs]
     if not isinstance(inputs, Split):
-        splits = _tables(inputs, form) if form.columns else [_whole(inputs, form)]
+        splits = _tables(inputs, preprocessing) if preprocessing.columns else [_whole(inputs, preprocessing)]
     for split in splits:
         if split.names is None:
             split = replace(split, names=np.arange(count, count + len(split)))
@@ -40,13 +43,13 @@ def read_inputs(inputs: Any, form: Preprocessing) -> Iterator[Split]:
         raise DataError("There are no inputs to predict on.")
 
 
-def _tables(inputs: Any, form: Preprocessing) -> Iterator[Split]:
-    from lab.data.roles import as_written, row_names
-    from lab.data.sheets import as_text, read_chunks, tidy
-    from lab.data.tables import encode, silent_columns
+def _tables(inputs: Any, preprocessing: Preprocessing) -> Iterator[Split]:
+    from lab.data.readers.roles import as_written, row_names
+    from lab.data.readers.sheets import as_text, read_chunks, tidy
+    from lab.data.readers.tables import encode, silent_columns
 
     if isinstance(inputs, Path) and is_table(inputs):
-        text = as_written(*form.ids, *(column.name for column in form.columns if column.levels))
+        text = as_written(*preprocessing.ids, *(column.name for column in preprocessing.columns if column.levels))
         frames, name = read_chunks(inputs, text), str(inputs)
     elif hasattr(inputs, "columns"):
         frames, name = iter([tidy(inputs, "The data frame")]), "the data frame"
@@ -55,29 +58,33 @@ def _tables(inputs: Any, form: Preprocessing) -> Iterator[Split]:
     silent: list[str] = []
     for number, frame in enumerate(frames):
         if not number:
-            ids, silent = row_names(frame, form.ids), silent_columns(frame, form.columns, name)
+            ids, silent = row_names(frame, preprocessing.ids), silent_columns(frame, preprocessing.columns, name)
         elif silent:
-            silent = silent_columns(frame, [column for column in form.columns if column.name in silent], name)
-        yield Split(encode(frame, form.columns, name), None, as_text(frame[ids]).to_numpy(object) if ids else None)
+            silent = silent_columns(frame, [column for column in preprocessing.columns if column.name in silent], name)
+        yield Split(
+            encode(frame, preprocessing.columns, name), None, as_text(frame[ids]).to_numpy(object) if ids else None
+        )
     if silent:
         note = f"The model relies on these, but in {name} they are empty or all new: {some_of(silent)}."
         warnings.warn(note, DataWarning, stacklevel=2)
 
 
-def _whole(inputs: Any, form: Preprocessing) -> Split:
-    split = _from_path(inputs, form) if isinstance(inputs, Path) else _from_memory(inputs, form)
-    if form.features and split.x.shape[1:] != (form.features,):
-        raise DataError(f"This run takes rows of {form.features} numbers, and the input has shape {split.x.shape}.")
-    if form.features and form.standardise:
-        check_units(np.hypot(form.mean, form.std), split.x)
-    if not form.features and split.x.ndim == 2:
+def _whole(inputs: Any, preprocessing: Preprocessing) -> Split:
+    split = _from_path(inputs, preprocessing) if isinstance(inputs, Path) else _from_memory(inputs, preprocessing)
+    if preprocessing.features and split.x.shape[1:] != (preprocessing.features,):
+        raise DataError(
+            f"This run takes rows of {preprocessing.features} numbers, and the input has shape {split.x.shape}."
+        )
+    if preprocessing.features and preprocessing.standardise:
+        check_units(np.hypot(preprocessing.mean, preprocessing.std), split.x)
+    if not preprocessing.features and split.x.ndim == 2:
         raise DataError("This run takes images, and the input holds rows of numbers.")
     return split
 
 
-def _from_path(path: Path, form: Preprocessing) -> Split:
+def _from_path(path: Path, preprocessing: Preprocessing) -> Split:
     if path.suffix.lower() == ".npz" and path.is_file():
-        return array_domain(path, form.bits).test
+        return array_domain(path, preprocessing.bits).test
     if path.suffix.lower() in SUFFIXES and path.is_file():
         return Split(files := as_objects([str(path)]), None, files)
     if path.is_dir() or path.suffix.lower() == ".zip":
@@ -92,8 +99,8 @@ def _from_path(path: Path, form: Preprocessing) -> Split:
     return read_domain(path).test
 
 
-def _from_memory(inputs: Any, form: Preprocessing) -> Split:
-    if form.features:
+def _from_memory(inputs: Any, preprocessing: Preprocessing) -> Split:
+    if preprocessing.features:
         if (array := np.atleast_2d(as_array(inputs))).dtype.kind not in "buif":
             raise DataError("This run takes rows of numbers.")
         return Split(as_vectors(array, "The input"))
@@ -101,10 +108,12 @@ def _from_memory(inputs: Any, form: Preprocessing) -> Split:
         inputs = [inputs]
     if hasattr(inputs, "detach") or (isinstance(inputs, np.ndarray) and inputs.dtype.kind in "buif"):
         array = as_array(inputs)
-        single = array.ndim == 2 or (array.ndim == 3 and (array.shape[-1] in (1, 3, 4) or len(array) == form.channels))
-        return Split(as_pixels(array[None] if single else array, "The input", form.bits))
+        single = array.ndim == 2 or (
+            array.ndim == 3 and (array.shape[-1] in (1, 3, 4) or len(array) == preprocessing.channels)
+        )
+        return Split(as_pixels(array[None] if single else array, "The input", preprocessing.bits))
     names = [str(item) if isinstance(item, str | Path) else row for row, item in enumerate(inputs)]
-    return Split(as_objects([_image(item, form.bits) for item in inputs]), None, as_objects(names))
+    return Split(as_objects([_image(item, preprocessing.bits) for item in inputs]), None, as_objects(names))
 
 
 def _image(item: Any, bits: int) -> str | np.ndarray:

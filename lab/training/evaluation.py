@@ -9,12 +9,12 @@ from torch import Tensor
 
 from lab.config import Config
 from lab.data.domain import fixed_sample
-from lab.data.feeds import Feed
+from lab.data.loaders import Loader
 from lab.metrics import accuracy, class_accuracies, disagreement, universal_scores
 from lab.models.dropout import Masks
-from lab.models.model import Model, Side, uncertainty
-from lab.models.statistics import source_side
-from lab.store.folder import Row
+from lab.models.model import Model, Statistics, uncertainty
+from lab.models.statistics import statistics_for_source
+from lab.runs.folder import Row
 from lab.training.setup import TestData
 
 HYPOTHESES = 20  # fixed dropout masks, as in Figure 3c
@@ -70,22 +70,26 @@ def infer(model: Model, batches: Iterable[Tensor], seed: int | None = None, feat
     return Outputs(scores_, knownness, spread, votes, vectors, model.rule.threshold if model.rule else -np.inf)
 
 
-def evaluate(model: Model, test: TestData, config: Config, side: Side, full: bool, source: float | None = None) -> Row:
-    """One point of the learning curve, with the statistics of ``side`` for target inputs.
+def evaluate(
+    model: Model, test: TestData, config: Config, statistics: Statistics, full: bool, source: float | None = None
+) -> Row:
+    """One point of the learning curve, with the statistics of ``statistics`` for target inputs.
 
     A ``full`` evaluation uses all test samples, and the others a fixed choice of them. ``source`` is the accuracy
     on the source, if that is known already.
     """
 
-    def chosen(feed: Feed) -> np.ndarray:
-        return fixed_sample(len(feed), len(feed) if full else CURVE_SAMPLES)
+    def chosen(loader: Loader) -> np.ndarray:
+        return fixed_sample(len(loader), len(loader) if full else CURVE_SAMPLES)
 
     if source is None:
-        answers = infer(model.use(source_side(side)), test.source.clean(chosen(test.source))).scores.argmax(axis=1)
+        answers = infer(
+            model.use(statistics_for_source(statistics)), test.source.clean(chosen(test.source))
+        ).scores.argmax(axis=1)
         source = accuracy(test.source_labels[chosen(test.source)], answers, config.metric)
-    row: Row = {"statistics": side, "source_accuracy": source}
+    row: Row = {"statistics": statistics, "source_accuracy": source}
     first, rest = np.split(chosen(test.target), [DISAGREEMENT_SAMPLES])
-    sampled = infer(model.use(side), test.target.clean(first), config.seed)
+    sampled = infer(model.use(statistics), test.target.clean(first), config.seed)
     if model.rule or test.target_labels is not None:
         parts = [sampled, infer(model, test.target.clean(rest))] if len(rest) else [sampled]
         predictions = np.concatenate([part.predictions for part in parts])

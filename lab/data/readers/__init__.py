@@ -1,0 +1,1 @@
+"""Readers for users' own data: images, arrays and tables, in files or in memory."""

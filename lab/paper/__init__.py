@@ -1,0 +1,1 @@
+"""The MUDA paper's figures, claims and tables."""

@@ -1,0 +1,1 @@
+"""Stored runs: the run folder, and training, resuming, predicting and exporting through it."""
