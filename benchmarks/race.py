@@ -23,9 +23,7 @@ import lab
 from lab.data.images import decode
 from lab.figures.html import write_images
 from lab.models.model import Model
-from lab.models.statistics import estimate_statistics
-from lab.training.device import reseed
-from lab.training.phases import phases_of
+from lab.training.fit import fit
 from lab.training.resolve import resolve
 from lab.training.setup import Pipeline, make_loaders, problem_for
 
@@ -47,12 +45,8 @@ def accuracy(predict: Callable[[torch.Tensor], torch.Tensor]) -> float:
 def lab_run(method: str, pretrain: int, adapt: int) -> tuple[Model, float]:
     """Train, and return the model and the seconds that it took."""
     config = resolve(TASK, method=method, network="conv28", device="cpu", pretrain_steps=pretrain, adapt_steps=adapt)
-    reseed(0)
-    model, began = replace(PIPELINE, config=config).model(10), time.perf_counter()
-    for phase in phases_of(config):
-        for _ in phase.run(trainer := phase.begin(model, DATA, config, PIPELINE.mixed), phase.start):
-            pass
-    estimate_statistics(model, DATA, [trainer.statistics])
+    began = time.perf_counter()
+    model = fit(replace(PIPELINE, config=config), DATA).model
     return model, time.perf_counter() - began
 
 
@@ -100,10 +94,10 @@ def plain_points(model: Model, seconds: float) -> Points:
 def skada_points(name: str, model: Model, seconds: float) -> Points:
     """One of skada's methods. An epoch is a pass over USPS."""
     source, preprocessing = PROBLEM.source.train, PIPELINE.preprocessing
-    fit, network = skada_fit(
+    train, network = skada_fit(
         name, model, CONFIG, preprocessing, (decode(source.x, preprocessing), source.y), PROBLEM.target.train.x
     )
-    return as_it_goes(lambda: fit(1), network, seconds)
+    return as_it_goes(lambda: train(1), network, seconds)
 
 
 def main() -> None:

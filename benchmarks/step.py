@@ -16,10 +16,11 @@ from torch import nn
 from lab.config import Config
 from lab.data.domain import DIGITS, Domain, Split
 from lab.data.problem import Problem
+from lab.methods import find_method
 from lab.models.dropout import Dropout
 from lab.models.model import Model
 from lab.training.device import choose_device
-from lab.training.phases import phases_of
+from lab.training.fit import batches
 from lab.training.resolve import resolve
 from lab.training.setup import Pipeline, make_loaders
 
@@ -45,9 +46,9 @@ def lab_step(config: Config) -> tuple[Callable[[], object], Model, torch.Tensor]
     device = choose_device(config.device)
     problem = noise_problem(config.resize or 28, 1 if config.network == "conv28" else 3)
     pipeline = Pipeline.choose(config, problem, device)
-    data, model = make_loaders(problem, pipeline)[0], pipeline.model(10)
-    phase = phases_of(config.model_copy(update={"pretrain_steps": 0, "adapt_steps": 10**7}))[1]
-    steps = phase.run(phase.begin(model, data, config, pipeline.mixed), 0)
+    data, model = make_loaders(problem, pipeline)[0], pipeline.model()
+    method = find_method(config.method)(model, config, data, pipeline.mixed)
+    steps = map(method.update, batches(method, 2, 0, 10**7))
     return lambda: next(steps), model, next(data.source.shuffled(config.batch_size, (0,))).view().contiguous()
 
 

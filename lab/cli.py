@@ -38,9 +38,16 @@ Seeds = Annotated[list[str] | None, typer.Option("--seed", "--seeds", help="Such
 
 
 def _table(header: list[str], rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    for row in (header, *rows):
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(*header, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(Text, row))  # a user's text is not markup
+    with (console := Console(width=10_000)).capture() as text:  # wide, so that a path stays whole to be copied
+        console.print(table)
+    print(*map(str.rstrip, text.get().splitlines()), sep="\n")
 
 
 def _listed(texts: list[str] | None) -> list[Any]:
@@ -82,7 +89,7 @@ def train(
     task: Annotated[str | None, typer.Argument(help="A task from `uda-lab tasks`.")] = None,
     source: Sources = None,
     target: Target = None,
-    method: Annotated[str | None, typer.Option(help="muda, muda-plus, sieve, source-only and others.")] = None,
+    method: Annotated[str | None, typer.Option(help="A name such as muda, or my_file.py:MyMethod.")] = None,
     recipe: Recipe = "quick",
     backbone: Backbone = None,
     labels: Labels = None,
@@ -93,10 +100,12 @@ def train(
     device: Device = "auto",
     assignments: Assignments = None,
     out: Annotated[Path | None, typer.Option(help="A new folder for the run.")] = None,
+    tensorboard: Annotated[Path | None, typer.Option(help="A folder for TensorBoard's event files.")] = None,
     preview: Annotated[bool, typer.Option("--preview", help="Describe the data, and do not train.")] = False,
 ) -> None:
     """Train on a task, or from --source to --target."""
     from lab.runs.api import start
+    from lab.training.callbacks import TensorBoard
     from lab.training.resolve import resolve
     from lab.training.setup import problem_for
 
@@ -118,14 +127,19 @@ def train(
 
         print(*look(config, problem).lines(), sep="\n", flush=True)
     if not preview:
-        _finish(start(config, problem, out, began=began))
+        _finish(start(config, problem, out, began=began, callbacks=[TensorBoard(tensorboard)] if tensorboard else []))
 
 
 @app.command()
-def resume(run: RunFolder) -> None:
+def resume(
+    run: RunFolder, method: Annotated[str | None, typer.Option(help="my_file.py:MyMethod, if the run used one.")] = None
+) -> None:
     """Continue a stopped, killed or failed run from its last checkpoint."""
+    from lab.methods import requested_method
     from lab.runs.api import resume
 
+    if method:
+        requested_method(method)
     _finish(resume(run))
 
 
@@ -136,10 +150,10 @@ def predict(
     out: Annotated[Path, typer.Option(help="The CSV file to write.")] = Path("predictions.csv"),
 ) -> None:
     """Classify new inputs from the target domain."""
+    from lab.runs.predictions import write_predictions
     from lab.runs.run import load_run
-    from lab.training.predict import prediction_chunks, write_predictions
 
-    print(f"Wrote {write_predictions(prediction_chunks(load_run(run), path), out):,} predictions to {out}")
+    print(f"Wrote {write_predictions(load_run(run), [path], out):,} predictions to {out}")
 
 
 @app.command()
@@ -236,7 +250,7 @@ def figures(
     images: Annotated[bool, typer.Option(help="Write PNG, SVG and PDF too, where that is installed.")] = True,
 ) -> None:
     """Regenerate the MUDA paper's figures, reusing finished runs."""
-    from lab.paper.gallery import write_figures
+    from lab.jobs.figures import write_figures
 
     options: dict[str, Any] = {"task": task, "recipe": recipe, "device": device, "seeds": _listed(seeds)}
     options = _settings(assignments) | options

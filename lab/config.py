@@ -11,11 +11,20 @@ Augment = Literal["none", "crop", "flip", "crop-flip", "affine", "strong"]
 Network = Literal[
     "mlp", "conv28", "conv32", "conv40", "conv-deep", "dense", "bottleneck", "wide-head", "narrow-head", "custom"
 ]
-INPUT_SIZES = {"conv28": 28, "conv32": 32, "conv40": 40, "conv-deep": 32}  # the small networks' input sides
+INPUT_SIZES = {"conv28": 28, "conv32": 32, "conv40": 40, "conv-deep": 32}  # the small networks' inputs, in px
 
 
 class Settings(BaseModel):
-    """Validated, immutable settings. A method declares its own by subclassing this."""
+    """Validated, immutable settings: a pydantic model. A method declares its options by subclassing this.
+
+    Each field becomes a keyword of ``lab.train`` and a key of ``--set``.
+
+    Examples
+    --------
+    >>> from pydantic import Field
+    >>> class Options(lab.Settings):
+    ...     weight: float = Field(0.3, ge=0, description="Weight of the loss on the target.")
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -33,10 +42,9 @@ class Settings(BaseModel):
             raise ConfigError(f"Bad setting{where}: {message}.") from None
 
 
-class Config(Settings):
-    """All that decides a run. A recipe fills in what the user leaves out."""
+class Request(Settings):
+    """What to run."""
 
-    # What to run.
     task: str | None = Field(None, description="A named task; empty when source and target are given.")
     source: tuple[str, ...] = Field((), description="Labelled domains, as names or paths. Several are combined.")
     target: str = Field("", description="The domain to adapt to, as a name or a path.")
@@ -47,8 +55,13 @@ class Config(Settings):
     options: dict[str, Any] = Field({}, description="The method's own settings.")
     changed: tuple[str, ...] = Field((), description="The settings that differ from the recipe.")
     code: str = Field("", description="A digest of the method's code, if it is a user's own.")
+    revision: str = Field("1.1", description="The revisions of the method and of the recipe, as method.recipe.")
+    taught: dict[int, str] = Field({}, description="The labels given to teach, by position in the target.")
 
-    # Label sets and tables.
+
+class LabelSettings(Settings):
+    """Label sets and tables."""
+
     labels: str | None = Field(
         None, pattern=r"^\d{1,5}/\d{1,5}/\d{1,5}$", description="Classes: shared/source-private/target-private."
     )
@@ -59,7 +72,10 @@ class Config(Settings):
     label_column: str | None = Field(None, description="A table's column of labels; empty: found by its name.")
     id_column: str | None = Field(None, description="A table's column of row names; empty: found by its name.")
 
-    # Network.
+
+class NetworkSettings(Settings):
+    """The network."""
+
     network: Network = Field("mlp", description="The layers of F and C (on top of the backbone, if there is one).")
     dropout_f: float = Field(0.0, ge=0, lt=1, description="Dropout rate in the feature extractor F.")
     dropout_c: float = Field(0.4, ge=0, lt=1, description="Dropout rate in the classifier C.")
@@ -67,16 +83,24 @@ class Config(Settings):
     weights: str | None = Field(None, description="A local weights file for the backbone, or 'random'.")
     frozen: bool = Field(True, description="Train on the backbone's cached features instead of fine-tuning it.")
 
-    # Images.
-    image_size: int | None = Field(None, ge=16, le=1024, description="Input side for a backbone; empty: its own.")
-    resize: int | None = Field(None, ge=16, le=1024, description="Square side that images get before the crop.")
+
+class ImageSettings(Settings):
+    """Images."""
+
+    image_size: int | None = Field(
+        None, ge=16, le=1024, description="Input size in pixels for a backbone; empty: its own."
+    )
+    resize: int | None = Field(None, ge=16, le=1024, description="Size of the square that images get before the crop.")
     colour: Literal["auto", "grey", "colour"] = Field(
         "auto", description="Channels of a small network; auto is grey if the target or every source is."
     )
     standardise: bool = Field(False, description="Give each small image zero mean and unit variance.")
     augment: Augment = Field("none", description="Random change made to each training image, in both domains.")
 
-    # Optimisation.
+
+class OptimisationSettings(Settings):
+    """Optimisation."""
+
     pretrain_steps: int | None = Field(None, ge=0, le=10**8, description="Source steps; empty: set by data size.")
     adapt_steps: int | None = Field(None, ge=0, le=10**8, description="Adapting steps; empty: set by data size.")
     batch_size: int = Field(64, ge=2, le=8192, description="Samples a step from each domain.")
@@ -94,10 +118,23 @@ class Config(Settings):
         "auto", description="auto mixes in bfloat16 for image networks, where the hardware has it."
     )
 
-    # Reporting.
+
+class ReportingSettings(Settings):
+    """Reporting."""
+
     metric: Literal["accuracy", "mean-class"] = Field("accuracy", description="How accuracy is averaged.")
     evaluations: int = Field(12, ge=1, le=10**6, description="Points on the learning curve while adapting.")
     checkpoint_seconds: float = Field(10.0, ge=0, description="Time between checkpoints.")
+
+
+GROUPS = (LabelSettings, NetworkSettings, ImageSettings, OptimisationSettings, ReportingSettings)
+
+
+class Config(ReportingSettings, OptimisationSettings, ImageSettings, NetworkSettings, LabelSettings, Request):
+    """All that decides a run: a request, and every group of settings under its flat keys.
+
+    A recipe fills in what the user leaves out.
+    """
 
     @model_validator(mode="after")
     def _weights_need_a_backbone(self) -> Self:
@@ -127,9 +164,9 @@ class Config(Settings):
         }
 
 
-_DERIVED = ("options", "changed", "code")
+_DERIVED = ("options", "changed", "code", "revision", "taught")
 REQUEST = ("task", "source", "target", "method", "recipe", "seed", "device")
-TUNABLE = tuple(name for name in Config.model_fields if name not in (*REQUEST, *_DERIVED))
+TUNABLE = tuple(name for group in GROUPS for name in group.model_fields)
 
 
 class Column(Settings):

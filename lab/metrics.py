@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+UNKNOWN = "unknown"  # the name of the answer K
+
 
 def class_accuracies(labels: np.ndarray, predictions: np.ndarray, classes: int) -> np.ndarray:
     """Accuracy within each of ``classes`` classes; NaN for a class with no samples."""

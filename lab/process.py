@@ -1,11 +1,10 @@
-"""What the lab's own processes need from the system."""
+"""What the lab's own processes need from the system, and the words in which they report."""
 
 import atexit
 import gc
 import os
 import shlex
 import subprocess
-from typing import Any
 
 
 def command_line(*words: object) -> str:
@@ -22,12 +21,14 @@ def collect_seldom() -> None:
     atexit.register(gc.freeze)
 
 
-def helper_pool(environment: dict[str, str] | None = None, idle_seconds: float | None = None) -> Any:
-    """An executor with one process that stays warm.
+def clock(seconds: float | None) -> str:
+    """Seconds as ``1:05`` or ``2:01:05``."""
+    if seconds is None:
+        return "-:--"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
 
-    Unless told otherwise, loky takes a growth of 300 MB for a leak and starts afresh. A data set or a backbone is more.
-    """
-    from loky import ProcessPoolExecutor
 
-    environment = {"LOKY_MAX_MEMORY_LEAK_SIZE": "3e9"} | (environment or {})
-    return ProcessPoolExecutor(1, timeout=idle_seconds, env=environment, initializer=collect_seldom)
+def phase_label(phase: str) -> str:
+    """What a progress bar calls a phase."""
+    return {"": "Reading the data", "features": "Computing features", "pretrain": "Pre-training"}.get(phase, "Adapting")

@@ -9,9 +9,9 @@ from torch.utils._pytree import tree_leaves
 
 import lab
 from lab.errors import ConfigError
-from lab.methods import BUILT_IN
+from lab.methods import BUILT_IN, find_method
 from lab.training import device as devices
-from lab.training.phases import phases_of
+from lab.training.fit import batches
 from lab.training.resolve import resolve
 from lab.training.setup import Pipeline, make_loaders, problem_for
 
@@ -35,15 +35,15 @@ class NoStrayTensors(TorchDispatchMode):
 def steps_on(device, **request):
     config = resolve(source=shape_arrays(), target=shape_arrays(shifted=True), **BRIEF | request)
     pipeline = Pipeline.choose(config, problem := problem_for(config), torch.device(device))
-    data, phase = make_loaders(problem, pipeline)[0], phases_of(config)[1]
-    return phase.run(phase.begin(pipeline.model(4), data, config, pipeline.mixed), phase.start)
+    method = find_method(config.method)(pipeline.model(), config, make_loaders(problem, pipeline)[0], pipeline.mixed)
+    return map(method.update, batches(method, 2, 0, 10))
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_a_step_has_no_stray_cpu_tensor_and_reads_nothing_back(case):
     steps = steps_on("meta", **case)
     with NoStrayTensors():
-        losses = [next(steps)[1] for _ in range(2)][-1]
+        losses = [next(steps) for _ in range(2)][-1]
     assert {loss.device.type for loss in losses.values()} == {"meta"}
 
 
@@ -89,7 +89,7 @@ def test_a_step_never_waits_for_cuda():
     next(steps)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        losses = next(steps)[1]
+        losses = next(steps)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert losses["uncertainty"].isfinite()

@@ -22,26 +22,26 @@ import lab
 from lab.analysis.outputs import outputs
 from lab.data.readers.archives import unpacked
 from lab.errors import ConfigError, DataError, DataWarning, DivergedError, RunError
-from lab.runs import checkpoint, folder
-from lab.training import phases
+from lab.runs import folder
+from lab.runs.storage import read_checkpoint
 from lab.training.resolve import resolve
 
 LONG = {"pretrain_steps": 150, "adapt_steps": 450, "checkpoint_seconds": 0, "evaluations": 30}
 
 
-def interrupted(out, monkeypatch, error=KeyboardInterrupt, expected=KeyboardInterrupt, **request):
+def interrupted(out, error=KeyboardInterrupt, expected=KeyboardInterrupt, **request):
     """A run that broke off while adapting."""
-    rate = phases._rate
 
-    def break_off(schedule, done, steps):
-        if (done, steps) == (12, 20):
-            raise error
-        return rate(schedule, done, steps)
+    class BreakOff(lab.Callback):
+        def on_step(self, state):
+            if state.step == 22:
+                raise error
 
-    with monkeypatch.context() as patch, pytest.raises(expected) as caught:
-        patch.setattr(phases, "_rate", break_off)
+    with pytest.raises(expected) as caught:
         settings = {"pretrain_steps": 10, "adapt_steps": 20, "checkpoint_seconds": 0}
-        lab.train(**request or {"task": "moons"}, **settings, device="cpu", progress=False, out=out)
+        lab.train(
+            **request or {"task": "moons"}, **settings, device="cpu", progress=False, out=out, callbacks=[BreakOff()]
+        )
     return lab.load_run(out), str(caught.value)
 
 
@@ -75,9 +75,9 @@ def test_kills_and_ctrl_c_at_random_moments_change_nothing(tmp_path):
 
 
 @pytest.mark.parametrize("method", ["muda", "muda-plus", "sieve"])
-def test_an_image_run_resumes_to_the_same_weights(method, shapes, tmp_path, monkeypatch):
+def test_an_image_run_resumes_to_the_same_weights(method, shapes, tmp_path):
     request = {**shapes, "method": method, "batch_size": 8, "evaluations": 2}
-    resumed = lab.resume(interrupted(tmp_path / "run", monkeypatch, **request)[0], progress=False)
+    resumed = lab.resume(interrupted(tmp_path / "run", **request)[0], progress=False)
     assert same_weights(resumed, lab.train(**request, pretrain_steps=10, adapt_steps=20, device="cpu", progress=False))
 
 
@@ -98,14 +98,14 @@ def test_a_nan_loss_stops_the_run(tmp_path):
         (MemoryError(), "out of memory"),
     ],
 )
-def test_a_full_disk_or_device_is_explained_and_loses_nothing(error, message, tmp_path, monkeypatch):
-    run, said = interrupted(tmp_path / "run", monkeypatch, error, RunError)
+def test_a_full_disk_or_device_is_explained_and_loses_nothing(error, message, tmp_path):
+    run, said = interrupted(tmp_path / "run", error, RunError)
     assert message in said and message in run.status.reason
     assert same_weights(lab.resume(run, progress=False), moons(pretrain_steps=10, adapt_steps=20))
 
 
 def test_a_disk_that_fills_while_saving_keeps_the_last_checkpoint(tmp_path, monkeypatch):
-    run = interrupted(tmp_path / "run", monkeypatch)[0]
+    run = interrupted(tmp_path / "run")[0]
     saved = run.checkpoint.read_bytes()
 
     def fill(path, content):
@@ -116,7 +116,7 @@ def test_a_disk_that_fills_while_saving_keeps_the_last_checkpoint(tmp_path, monk
     monkeypatch.setattr(Path, "write_bytes", fill)
     with pytest.raises(RunError, match="disk is full"):
         lab.resume(run, progress=False)
-    assert run.checkpoint.read_bytes() == saved and checkpoint.Checkpoint(run.checkpoint).position.step == 22
+    assert run.checkpoint.read_bytes() == saved and read_checkpoint(run).step == 22
 
 
 def test_a_processor_that_runs_out_of_memory_is_explained():
@@ -134,7 +134,7 @@ def test_a_disk_with_no_room_even_for_the_status_is_explained(tmp_path, monkeypa
     def full(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    run = interrupted(tmp_path / "my run", monkeypatch)[0]
+    run = interrupted(tmp_path / "my run")[0]
     with monkeypatch.context() as patch:
         patch.setattr(folder, "write_json", full)
         with pytest.raises(RunError, match="disk is full") as caught:
@@ -146,8 +146,8 @@ def test_a_disk_with_no_room_even_for_the_status_is_explained(tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("damage", [cut_short, flip_a_bit])
-def test_a_damaged_checkpoint_costs_one_phase(damage, tmp_path, monkeypatch):
-    run = interrupted(tmp_path / "run", monkeypatch)[0]
+def test_a_damaged_checkpoint_costs_one_phase(damage, tmp_path):
+    run = interrupted(tmp_path / "run")[0]
     damage(run.checkpoint)
     with pytest.warns(DataWarning, match="damaged, so the phase"):
         resumed = lab.resume(run, progress=False)
@@ -202,20 +202,18 @@ def test_damaged_and_newer_runs_are_named_and_the_others_still_list():
             lab.load_run(run.path)
 
 
-def test_two_processes_cannot_train_one_run(tmp_path, monkeypatch):
-    run = interrupted(tmp_path / "run", monkeypatch)[0]
+def test_two_processes_cannot_train_one_run(tmp_path):
+    run = interrupted(tmp_path / "run")[0]
     with run.locked():
         process = start_command("resume", run.path, stderr=subprocess.PIPE, text=True)
         assert "another process" in process.communicate()[1] and process.returncode == 2
     assert run.status.state == "stopped"
 
 
-def test_resuming_on_changed_data_is_refused(tmp_path, monkeypatch):
+def test_resuming_on_changed_data_is_refused(tmp_path):
     x, y = shape_arrays()
     np.savez(tmp_path / "a.npz", x_train=x, y_train=y)
-    run = interrupted(tmp_path / "run", monkeypatch, source=tmp_path / "a.npz", target=x, method="muda", batch_size=4)[
-        0
-    ]
+    run = interrupted(tmp_path / "run", source=tmp_path / "a.npz", target=x, method="muda", batch_size=4)[0]
     np.savez(tmp_path / "a.npz", x_train=255 - x, y_train=y)
     with pytest.raises(RunError, match="data changed"):
         lab.resume(run, progress=False)
@@ -245,8 +243,8 @@ def test_a_bad_request_names_the_fault_and_leaves_no_folder(request_, message):
 
 
 @pytest.mark.parametrize("name", ["metrics.jsonl", "before.safetensors"])
-def test_resuming_names_a_file_that_has_lost_its_contents(name, tmp_path, monkeypatch):
-    run = interrupted(tmp_path / "run", monkeypatch)[0]
+def test_resuming_names_a_file_that_has_lost_its_contents(name, tmp_path):
+    run = interrupted(tmp_path / "run")[0]
     content = (run.path / name).read_bytes()
     (run.path / name).write_bytes(b"")
     with pytest.raises(RunError, match=f"{name} is missing or damaged"):
@@ -268,8 +266,8 @@ def test_a_sweep_repeats_a_run_whose_weights_are_damaged():
     assert lab.sweep("moons", progress=False, **BRIEF).reused == 0
 
 
-def test_a_run_from_a_machine_with_another_device_goes_on_here(tmp_path, monkeypatch):
-    run = interrupted(tmp_path / "there", monkeypatch)[0]
+def test_a_run_from_a_machine_with_another_device_goes_on_here(tmp_path):
+    run = interrupted(tmp_path / "there")[0]
     for name in ("run.json", "setup.json"):
         (run.path / name).write_text((run.path / name).read_text().replace('"device": "cpu"', '"device": "xpu:7"'))
     with pytest.warns(DataWarning, match="began on xpu:7"):

@@ -134,6 +134,7 @@ def test_paper_tables_keep_cited_and_measured_apart(monkeypatch):
         "backbone": "",
         "labels": "",
         "settings": "",
+        "revision": "1.1",
     }
     results = pd.DataFrame([row | {"seed": seed, "target_accuracy": score} for seed, score in enumerate((0.9, 0.92))])
     monkeypatch.setattr(tables, "records", lambda runs: results)

@@ -11,20 +11,16 @@ from helpers import BRIEF, curve, same_weights, shape_arrays, wait_for
 
 import lab
 from lab.jobs import queue
-from lab.process import helper_pool
-from lab.runs.api import resume_queued
-from lab.runs.checkpoint import Checkpoint
+from lab.jobs.workers import Workers
+from lab.runs.storage import complete, read_checkpoint
 from lab.training.resolve import resolve
 
 SLOW = {"adapt_steps": 2500, "checkpoint_seconds": 0.1, "device": "cpu"}
 
 
 def worker_of(run):
-    return next(
-        p
-        for p in psutil.process_iter(["cmdline"])
-        if (p.info["cmdline"] or [])[-2:] == ["lab.jobs.worker", str(run.path)]
-    )
+    log, processes = str(run.path / "worker.log"), psutil.process_iter(["open_files"])
+    return next(process for process in processes if log in [file.path for file in process.info["open_files"] or ()])
 
 
 def test_the_queue_runs_in_order_stops_resumes_and_reports_a_death():
@@ -46,14 +42,15 @@ def test_the_queue_runs_in_order_stops_resumes_and_reports_a_death():
     wait_for(lambda: "worker" in first.status.reason)
     assert first.status.state == "failed"
     wait_for(lambda: second.summary)
-    assert Checkpoint(first.checkpoint).position.step >= stopped_at
+    assert read_checkpoint(lab.load_run(first.path)).step >= stopped_at
 
 
 def test_a_stop_that_comes_as_the_worker_starts_is_not_lost():
     run = lab.Run.create(resolve("moons", **BRIEF))
     run.report(state="queued")
     queue.stop(run)
-    assert resume_queued(run).status.state == "stopped" and not run.setup
+    complete(run, progress=False, queued=True)
+    assert run.status.state == "stopped" and not run.setup
     assert lab.resume(run, progress=False).status.state == "finished"
 
 
@@ -105,7 +102,7 @@ def test_a_helper_that_holds_a_data_set_stays_warm():
         builtins.held = bytearray(b"x") * 400_000_000
         time.sleep(1.1)  # loky looks at most once a second
 
-    with helper_pool() as pool:
+    with Workers() as pool:
         first = pool.submit(os.getpid).result()
         pool.submit(hold).result()
         assert pool.submit(os.getpid).result() == first

@@ -14,9 +14,11 @@ from lab.methods import BUILT_IN
 from lab.methods.base import Batch
 from lab.methods.muda import Muda
 from lab.metrics import disagreement, universal_scores
+from lab.models.cpu_dropout import masked_convolution
 from lab.models.dropout import Dropout, Masks
 from lab.models.model import uncertainty
 from lab.models.networks import build_model
+from lab.objectives.classification import Classification
 
 NETWORKS = {"mlp": (2,), "conv28": (1, 28, 28), "conv-deep": (3, 32, 32), "dense": (9,)}
 
@@ -24,7 +26,7 @@ NETWORKS = {"mlp": (2,), "conv28": (1, 28, 28), "conv-deep": (3, 32, 32), "dense
 def muda_on(network, passes=5, dropout=0.3):
     torch.manual_seed(0)
     config = Config(network=network, dropout_f=dropout, dropout_c=dropout, options={"passes": passes})
-    model = build_model(config, NETWORKS[network][0], 4)
+    model = build_model(config, NETWORKS[network][0], Classification("abcd"))
     for layer in model.modules():
         if isinstance(layer, nn.Linear):
             layer.reset_parameters()  # larger weights than a fresh model's, so that the passes differ clearly
@@ -35,8 +37,8 @@ def muda_on(network, passes=5, dropout=0.3):
 @pytest.mark.parametrize(("network", "passes"), [*((network, 5) for network in NETWORKS), ("conv28", 10)])
 def test_the_stacked_loss_and_its_gradients_equal_a_plain_loop(network, passes, monkeypatch):
     method, batch = muda_on(network, passes)
-    model, masks, draw = method.model.eval(), [], Masks.draw  # normalisation is frozen
-    monkeypatch.setattr(Masks, "draw", lambda *arguments: masks.append(draw(*arguments)) or masks[-1])
+    model, masks, draw = method.model.eval(), [], Masks.sample  # normalisation is frozen
+    monkeypatch.setattr(Masks, "sample", lambda *arguments: masks.append(draw(*arguments)) or masks[-1])
     stacked = method.losses(batch)["uncertainty"]
 
     outputs = []
@@ -74,10 +76,10 @@ def test_the_layers_before_the_first_dropout_run_once():
     "options", [{}, {"stride": 2, "padding": 1}, {"padding": "same", "dilation": 2, "bias": False}]
 )
 def test_shared_terms_equal_a_convolution_of_each_pass(options, seed, monkeypatch):
-    monkeypatch.setattr("lab.models.dropout.TERMS", 3000)  # several chunks
+    monkeypatch.setattr("lab.models.cpu_dropout.TERMS", 3000)  # several chunks
     conv, x = nn.Conv2d(3, 4, 5, **options), torch.randn(5, 3, 9, 11)
     torch.manual_seed(0)
-    shared = Masks(10, seed).convolve(0.3, x, conv)
+    shared = masked_convolution(x, Masks(10, seed).sample(0.3, x, len(x)), conv)
     torch.manual_seed(0)
     torch.testing.assert_close(shared, conv(Masks(10, seed)(0.3, x)))
 

@@ -20,13 +20,14 @@ from lab.methods.sieve import choose_threshold, evidence_of_unknowns
 from lab.methods.uan import normalised
 from lab.models.model import Model
 from lab.models.networks import build_model
-from lab.training import loop
+from lab.objectives.classification import Classification
+from lab.runs import storage
 
 
 def method_and_batch(name, classes=3, **options):
     torch.manual_seed(0)
     config = Config(network="bottleneck", method=name, dropout_c=0, options=options)
-    model = build_model(config, 5, classes)
+    model = build_model(config, 5, Classification(list(map(str, range(classes)))))
     model.C[-1].reset_parameters()
     method = find_method(name)(model, config, None).eval()
     return method, Batch(20 * torch.randn(8, 5), torch.arange(8) % classes, 20 * torch.randn(8, 5) + 5, progress=0.3)
@@ -48,17 +49,17 @@ def test_contract(name, monkeypatch, tmp_path):
     assert np.isfinite(whole.metrics.filter(like="loss_").iloc[-1]).all()
     assert set(whole.predict([[0.0, 1.0]])["prediction"]) <= {"0", "1", "unknown"}
 
-    save = loop.save_checkpoint
+    save = storage.write_checkpoint
 
-    def save_and_break(path, method, position):
+    def save_and_break(run, position):
         if position.step in (25, 73):
-            save(path, method, position)
+            save(run, position)
         if position.step in (45, 81) and position.step not in broken:
             broken.append(position.step)
             raise KeyboardInterrupt
 
     broken = []
-    monkeypatch.setattr(loop, "save_checkpoint", save_and_break)
+    monkeypatch.setattr(storage, "write_checkpoint", save_and_break)
     with pytest.raises(KeyboardInterrupt):
         lab.train("moons", **request, checkpoint_seconds=0, out=tmp_path / "run")
     with pytest.raises(KeyboardInterrupt):

@@ -41,7 +41,7 @@ def scene(problem: Problem) -> Arrays:
 
 
 def snapshot(
-    model: "Model", problem: Problem, preprocessing: Preprocessing, axes: Arrays, seed: int, masks: bool
+    model: "Model", problem: Problem, preprocessing: Preprocessing, axes: Arrays, seed: int, masks: bool = True
 ) -> Arrays:
     """The model over the grid, and its scores on the target. Both come from the statistics now in place."""
     import torch

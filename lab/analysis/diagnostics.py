@@ -89,7 +89,7 @@ def reported_changes(run: Run) -> pd.DataFrame:
 @analysis
 def report_parts(run: Run) -> Arrays:
     """Compute the predictions and what the report's figures rest on, so that a page needs only the run's folder."""
-    from lab.training.predict import write_target_predictions
+    from lab.runs.predictions import write_target_predictions
 
     write_target_predictions(run)
     embedding(run, "pca")

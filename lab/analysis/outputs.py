@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lab.analysis.cache import analysis, progress
-from lab.data.domain import UNKNOWN, Split, fixed_sample
+from lab.data.domain import UNKNOWN, Split, fixed_sample, scored_positions
 from lab.data.images import open_image
 from lab.runs.run import Run
 from lab.store.files import Arrays
@@ -24,7 +24,14 @@ STAGES = ("before", "after")
 def sample(run: Run, domain: str) -> Split:
     """The analysed test samples of ``source`` or ``target``, in a fixed random order."""
     test: Split = getattr(run.problem, domain).test
-    return test.take(fixed_sample(len(test), SAMPLES[domain]))
+    return test.take(sample_positions(run, domain))
+
+
+def sample_positions(run: Run, domain: str) -> np.ndarray:
+    """The places of ``sample`` in the test split. Taught samples are left out."""
+    if domain == "target":
+        return scored_positions(run.problem.target, run.config)[: SAMPLES[domain]]
+    return fixed_sample(len(run.problem.source.test), SAMPLES[domain])
 
 
 @analysis
@@ -37,7 +44,7 @@ def outputs(run: Run) -> Arrays:
     for half, domain in enumerate(domains):
         progress(0.2 + 0.4 * half, f"Running both models on the {domain}")
         split = sample(run, domain)
-        loader, places = run.pipeline.loader(split), fixed_sample(len(getattr(run.problem, domain).test), len(split))
+        loader, places = run.pipeline.loader(split), sample_positions(run, domain)
         arrays[f"{domain}_labels"] = np.full(len(split), -1) if split.y is None else split.y
         arrays[f"{domain}_names"] = (places if split.names is None else split.names).astype(str)
         for stage in ("before", "after"):
@@ -45,7 +52,7 @@ def outputs(run: Run) -> Arrays:
             result = infer(model, loader.clean(), run.config.seed, features=True)
             values = {
                 "predictions": result.predictions,
-                "nearest": result.scores.argmax(axis=1),
+                "nearest": result.decoded,
                 "confidence": result.scores.max(axis=1),
                 "entropy": -(result.scores * np.log(result.scores + 1e-12)).sum(axis=1) / np.log(model.classes),
                 "uncertainty": result.uncertainty,

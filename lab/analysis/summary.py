@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from lab.methods import ORACLES
 from lab.runs.run import Run
 from lab.store.files import key_of
 
@@ -24,7 +25,7 @@ SCORES = {
 
 def method_label(run: Run) -> str:
     """The method's name. An oracle is always marked."""
-    return run.config.method + (" (oracle)" if run.config.method == "target-only" or run.summary.get("oracle") else "")
+    return run.config.method + (" (oracle)" if run.config.method in ORACLES or run.summary.get("oracle") else "")
 
 
 def headline(run: Run) -> str:
@@ -66,6 +67,9 @@ def conditions(runs: Sequence[Run], *ignored: str) -> dict[str, list[Run]]:
     for run in runs:
         groups.setdefault(key_of(run.config.identity("seed", "evaluations", *ignored)), []).append(run)
     parts = [[g[0].title, method_label(g[0]), g[0].config.recipe, *departures(g[0], ignored)] for g in groups.values()]
+    for words, (run, *_) in zip(parts, groups.values(), strict=True):
+        revisions = {other.config.revision for other in runs if other.config.method == run.config.method}
+        words += [f"revision {run.config.revision}"] * (len(revisions) > 1)
     common = set.intersection(*map(set, parts)) if parts else set()
     named: dict[str, list[Run]] = {}
     for words, group in zip(parts, groups.values(), strict=True):

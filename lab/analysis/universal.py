@@ -38,7 +38,7 @@ def domain_similarity(run: Run) -> Arrays:
     arrays = outputs(run)
     source, target = (arrays[f"after_{domain}_features"].astype(np.float32) for domain in ("source", "target"))
     rule = run.model().rule
-    if rule and rule.kind == "uan":  # its knownness is similarity minus entropy
+    if rule and rule.knownness.measures_similarity:
         found = {d: arrays[f"after_{d}_knownness"] + arrays[f"after_{d}_entropy"] for d in ("source", "target")}
         return {"source": found["source"][: len(source)], "target": found["target"][: len(target)]}
     beliefs = source_beliefs(source, target)

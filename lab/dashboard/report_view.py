@@ -13,8 +13,8 @@ from lab.analysis.spot import spot_rows
 from lab.dashboard.run_widgets import ready, run_id
 from lab.dashboard.widgets import chart, literal, section
 from lab.jobs.deliver import write_report
+from lab.runs.predictions import write_target_predictions
 from lab.runs.run import Run
-from lab.training.predict import write_target_predictions
 
 _ANSWER = "Your label ✎"
 _DOWNLOAD: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore"}

@@ -11,9 +11,9 @@ from lab.analysis.summary import headline
 from lab.dashboard.shell import page
 from lab.dashboard.widgets import chart, explained, literal
 from lab.jobs import analyses, queue
+from lab.process import clock, phase_label
 from lab.runs.run import Run
 from lab.store.files import key_of
-from lab.training.progress import LABELS, clock
 
 
 def run_id(run: Run) -> str:
@@ -41,7 +41,7 @@ def state_panel(run: Run) -> None:
         queue.wake()
         text.markdown(f"{heading} · :gray-badge[queued]")
     elif status.state == "running":
-        doing = "Stopping" if run.stop_requested else LABELS.get(status.phase, "Reading the data")
+        doing = "Stopping" if run.stop_requested else phase_label(status.phase)
         counts = f": {status.step:,} of {status.steps:,}, {clock(status.seconds_left)} left" if status.phase else ""
         text.progress(min(1.0, status.step / (status.steps or 1)), f"{heading} · {doing}{counts}")
     elif summary:

@@ -8,10 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from lab.config import Config
 from lab.errors import DataError
+from lab.metrics import UNKNOWN as UNKNOWN
 
 Kind = Literal["points", "table", "small-images", "photos"]
-UNKNOWN = "unknown"
 SMALL_SIZE = 64  # images up to this size go to a small network, larger ones to a backbone
 DIGITS = tuple("0123456789")
 
@@ -116,6 +117,12 @@ def some_of(names: Sequence[str], most: int = 8) -> str:
 def fixed_sample(total: int, count: int) -> np.ndarray:
     """At most ``count`` of ``total`` indices in a random order that never changes."""
     return np.random.default_rng(0).permutation(total)[:count]
+
+
+def scored_positions(domain: Domain, config: Config) -> np.ndarray:
+    """The places in the target's test split that scores rest on, in a fixed random order: all but the taught ones."""
+    order = fixed_sample(len(domain.test), len(domain.test))
+    return order[~np.isin(order, [*config.taught])] if domain.test is domain.train else order
 
 
 def as_objects(items: Sequence[Any] | np.ndarray) -> np.ndarray:

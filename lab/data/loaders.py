@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, tee
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -82,12 +83,20 @@ class Loader:
         return self._gather(_order(len(self), size, seed, start, chances))
 
 
+class Taught(NamedTuple):
+    """Target samples that a user has labelled for training: their places in the target, and their class indices."""
+
+    positions: np.ndarray
+    labels: np.ndarray
+
+
 @dataclass(frozen=True)
 class TrainingData:
-    """All that training may see. The target's loader has no labels."""
+    """All that training may see. The target's loader has no labels, and ``taught`` only those handed to ``teach``."""
 
     source: Loader
     target: Loader
+    taught: Taught | None = None
 
 
 def _order(total: int, size: int, seed: Sequence[int], start: int, chances: np.ndarray | None) -> Iterator[np.ndarray]:

@@ -68,6 +68,11 @@ class Toy(Settings):
         (), max_length=POINT_LIMIT, description="Added points: x, y and a source class, or -1 for the target."
     )
 
+    @property
+    def is_universal(self) -> bool:
+        """Whether the two domains' label sets differ."""
+        return bool(self.new_clusters or self.missing_classes)
+
     def problem(self, seed: int) -> Problem:
         """Draw both domains."""
         private = tuple(f"new {number}" for number in range(self.new_clusters))

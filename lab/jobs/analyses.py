@@ -3,26 +3,22 @@
 import json
 import threading
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from loky import ProcessPoolExecutor
-from loky.process_executor import BrokenProcessPool
-
 from lab.analysis.cache import LISTENER, Analysis
 from lab.errors import LabError, reason_for, shortages_explained
-from lab.process import helper_pool
+from lab.jobs.workers import Workers
 from lab.runs.run import Run
 from lab.store.files import write_json
 
 IDLE_SECONDS = 600
 _SLOW = ("tsne", "umap")  # these get a process of their own, so that quick views do not wait behind them
 _lock = threading.Lock()
-_pools: dict[bool, ProcessPoolExecutor] = {}
+_pools: dict[bool, Workers] = {}
 _jobs: dict[Path, Future[str]] = {}
 
 
@@ -60,10 +56,9 @@ def _compute(module: str, name: str, path: Path, arguments: tuple[Any, ...]) -> 
 
 
 def _submit(slow: bool, *call: Any) -> Future[Any]:
-    with suppress(KeyError, BrokenProcessPool):
-        return _pools[slow].submit(*call)  # type: ignore[no-any-return]
-    _pools[slow] = helper_pool(idle_seconds=IDLE_SECONDS)
-    return _pools[slow].submit(*call)  # type: ignore[no-any-return]
+    if slow not in _pools:
+        _pools[slow] = Workers(idle_seconds=IDLE_SECONDS)
+    return _pools[slow].submit(*call)
 
 
 def request(run: Run, analysis: Analysis, *arguments: Any) -> Progress:
@@ -110,5 +105,5 @@ def shut_down() -> None:
     """End the helper processes."""
     with _lock:
         while _pools:
-            _pools.popitem()[1].shutdown(kill_workers=True)
+            _pools.popitem()[1].shutdown()
         _jobs.clear()

@@ -21,7 +21,7 @@ def deliver(run: Run) -> tuple[Path, Path]:
     with run.locked():
         from lab.analysis.diagnostics import report_parts
         from lab.analysis.trust import evidence
-        from lab.training.predict import write_target_predictions
+        from lab.runs.predictions import write_target_predictions
 
         evidence(run)  # first, since the page gives its verdict as soon as it has this
         report_parts(run)

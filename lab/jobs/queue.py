@@ -5,17 +5,15 @@ why a worker died. It leaves when nothing is queued.
 """
 
 import os
-import signal
-import subprocess
-import sys
+import traceback
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from lab.config import Config
-from lab.errors import LabError
+from lab.errors import LabError, reason_for
+from lab.jobs.workers import Workers, detach
 from lab.runs.run import Run, list_runs
 from lab.store.paths import home
 
@@ -23,15 +21,6 @@ from lab.store.paths import home
 def _lock(name: str) -> FileLock:
     home().mkdir(parents=True, exist_ok=True)
     return FileLock(home() / f"{name}.lock")
-
-
-def _python(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
-    """Start a module of this same copy of the lab, whether or not it is installed."""
-    search = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]))
-    environment = os.environ | {"PYTHONPATH": search, "PYTHONIOENCODING": "utf-8"}
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", module, *arguments], env=environment, stdin=subprocess.DEVNULL, **options
-    )
 
 
 def queued_runs() -> list[Run]:
@@ -75,30 +64,29 @@ def wake() -> None:
     with suppress(Timeout):
         with _lock("queue").acquire(timeout=0):
             pass
-        flags = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        _python("lab.jobs.queue", start_new_session=True, creationflags=flags, **quiet)
+        detach(__name__)
 
 
-def _cause_of_death(code: int, log: Path) -> str:
-    if code < 0:
-        name = signal.Signals(-code).name
-        return f"Its worker was ended by {name}" + (", as happens when memory runs out." if name == "SIGKILL" else ".")
-    last = log.read_text(encoding="utf-8", errors="replace").strip().splitlines()[-1:]
-    return f"Its worker exited with status {code}. {' '.join(last)[:300]}"
+def _train(path: Path) -> None:
+    """Runs in the worker: train, and on a user's own data write the predictions and the report."""
+    with (path / "worker.log").open("ab") as log:
+        for stream in (1, 2):
+            os.dup2(log.fileno(), stream)
+    try:
+        from lab.jobs.deliver import deliver
+        from lab.runs.storage import complete
+
+        if (run := Run(path)).status.state == "queued":  # it may have been stopped while this process started
+            complete(run, progress=False, queued=True)
+            if run.summary and not run.config.task:
+                deliver(run)
+    except Exception:
+        traceback.print_exc()
+        raise
 
 
-def _work_on(run: Run) -> None:
-    path, waiting = run.path / "worker.log", run.status
-    with path.open("ab") as log:
-        code = _python("lab.jobs.worker", str(run.path), stdout=log, stderr=log).wait()
-    status = run.status
-    if code and (status == waiting or status.reason == Run.VANISHED):  # it may have failed and been queued again
-        run.report(state="failed", reason=_cause_of_death(code, path))
-
-
-def supervise() -> None:
-    """Work through the queue."""
+def main() -> None:
+    """Be the supervisor: work through the queue."""
     hopeless: set[Path] = set()  # runs whose folder cannot be written must not hold up the others
 
     def next_run() -> Run | None:
@@ -108,13 +96,11 @@ def supervise() -> None:
         while next_run():  # looks once more after letting go, for a run that came just then
             with _lock("queue").acquire(timeout=1):
                 while run := next_run():
-                    try:
-                        _work_on(run)
-                    except OSError as error:
-                        hopeless.add(run.path)
-                        with suppress(OSError):
-                            run.report(state="failed", reason=f"Its worker could not be started: {error}")
-
-
-if __name__ == "__main__":
-    supervise()
+                    with Workers() as worker:  # a new one for each run, which gives a GPU's memory back
+                        waiting, error = run.status, worker.submit(_train, run.path).exception()
+                    # It may have recorded its own failure, and been queued again.
+                    if error and ((status := run.status) == waiting or status.reason == Run.VANISHED):
+                        try:
+                            run.report(state="failed", reason=reason_for(error))
+                        except OSError:
+                            hopeless.add(run.path)

@@ -10,17 +10,18 @@ from typing import Any, get_args
 
 from safetensors import SafetensorError, safe_open
 
-from lab.config import REQUEST, TUNABLE, Config
+from lab.config import REQUEST, Config
 from lab.data.benchmarks.catalogue import DOMAINS
 from lab.data.benchmarks.tasks import TASKS
 from lab.errors import ConfigError, LabError
-from lab.jobs.runners import Job, runner_for
-from lab.methods import find_method, register
+from lab.jobs.runners import Job, executor_for, run_jobs
+from lab.methods import find_method, requested_method
 from lab.runs import index
 from lab.runs.folder import Stage
 from lab.runs.run import Run, list_runs
 from lab.store.files import key_of
-from lab.training.resolve import resolve
+from lab.training.resolve import own_settings, resolve
+from lab.training.setup import pretraining_key
 
 RUN_LIMIT = 10_000
 
@@ -48,15 +49,15 @@ def grid(
     """Every combination. A list in ``settings`` is swept, and a method's option applies to the methods that have it."""
     if taken := set(settings) & set(REQUEST):
         raise ConfigError(f"'{taken.pop()}' is not a setting here. It has an option or an argument of its own.")
-    kinds = [find_method(method) if isinstance(method, str) else method and register(method) for method in methods]
-    known = {key for kind in kinds if kind for key in kind.Options.model_fields}
+    kinds = [method and requested_method(method) for method in methods]
     choices = [
         [(key, one) for one in (value if isinstance(value, list) else [value])] for key, value in settings.items()
     ]
     configs: dict[str, Config] = {}
     for data, seed, kind, *chosen in itertools.product(itertools.chain(*map(_requests, tasks)), seeds, kinds, *choices):
-        foreign = known - set(kind.Options.model_fields if kind else ()) - set(TUNABLE)
-        config = resolve(**data, method=kind, seed=seed, **request, **{k: v for k, v in chosen if k not in foreign})
+        config = resolve(
+            **data, method=kind, seed=seed, **request, **own_settings(dict(chosen), kind, filter(None, kinds))
+        )
         configs[key_of(config.identity())] = config
         if len(configs) > RUN_LIMIT:
             raise ConfigError(f"A sweep can have at most {RUN_LIMIT:,} runs. Split it up.")
@@ -97,7 +98,7 @@ def _plan(configs: Sequence[Config], out: Path | None) -> list[Job]:
     for config in configs:
         fresh = index.new_path(f"{config.task or 'own'} {config.method} seed {config.seed}")
         path = existing.get(key_of(config.identity()), out / fresh.name if out else fresh)
-        jobs.append(Job(config, path, find_method(config.method)))
+        jobs.append(Job(config, path, find_method(config.method), pretraining_key(config)))
     return jobs
 
 
@@ -123,8 +124,8 @@ def complete(
     jobs = _plan(configs, Path(out).expanduser().absolute() if out else None)
     todo, failures = [job for job in jobs if not (job.path / "summary.json").exists()], dict[str, str]()
     if todo:
-        with runner_for(todo, workers, scheduler, progress) as runner:
-            finished = itertools.chain.from_iterable(map(runner, _waves(jobs, todo)))
+        with executor_for(todo, workers, scheduler) as executor:
+            finished = (result for wave in _waves(jobs, todo) for result in run_jobs(wave, executor, progress))
             for count, (job, failure) in enumerate(finished, start=1):
                 name = " ".join(
                     f"{key}={value}" for key, value in (job.config.request() | {"seed": job.config.seed}).items()

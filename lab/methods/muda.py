@@ -7,6 +7,7 @@ from pydantic import Field
 
 from lab.config import Settings
 from lab.methods.base import Batch, Losses, Method
+from lab.methods.recipes import RecipeChange
 from lab.models.model import frozen, uncertainty
 
 
@@ -14,6 +15,7 @@ class Muda(Method):
     """Moves the features until MC-dropout classifiers agree on the target."""
 
     name = "muda"
+    recipes = {"moons": RecipeChange(options={"passes": 50}), "visda17": RecipeChange(options={"class_balance": 0.01})}
 
     class Options(Settings):
         """The dropout rates belong to the network: ``dropout_f`` and ``dropout_c``."""

@@ -13,6 +13,7 @@ from lab.config import Settings
 from lab.data.domain import fixed_sample
 from lab.methods.base import Batch, Losses, Method
 from lab.methods.mcc import TEMPERATURE, class_confusion
+from lab.methods.recipes import RecipeChange, between
 from lab.models.statistics import SAMPLES, target_scores
 
 RAMP = 0.25  # the share of adaptation over which self-training fades in
@@ -27,8 +28,8 @@ def estimate_prior(scores: Tensor, renormalised: Tensor, source_prior: Tensor) -
 
     The source's mix is assumed, and the predicted one is believed only so far as it passes two tests:
 
-    - It lies beyond the model's own doubt. A model that is wrong on a share of the inputs can misstate the mix by
-      that share.
+    - It lies beyond the model's own expected error. A model that is wrong on a share of the inputs can misstate the
+      mix by that share.
     - It shows in the ``renormalised`` scores too, which use the target's own statistics. Those weaken a true skew,
       but they remove one that comes from noise or a colour cast, of which a model can be very sure.
     """
@@ -47,6 +48,12 @@ class MudaPlus(Method):
 
     name = "muda-plus"
     statistics = "joint"
+    recipes = {
+        "small-images": RecipeChange(
+            {"network": "conv-deep", "augment": "strong"},
+            lengths=lambda source, target: (between(300, 15 * source, 600), between(600, 40 * target, 2400)),
+        )
+    }
 
     class Options(Settings):
         """Each part can be turned off for an ablation."""

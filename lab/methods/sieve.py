@@ -8,8 +8,8 @@ from torch.nn.functional import cross_entropy
 from lab.config import Settings
 from lab.data.domain import fixed_sample
 from lab.methods.base import Batch, Losses, Method
-from lab.methods.neighbourhoods import BANK, Graph, build_graph
-from lab.models.rejection import Rule, scaled_entropy
+from lab.methods.neighbourhoods import BANK, Graph, Neighbours, build_graph, embed
+from lab.models.rejection import Criterion, Rule, scaled_entropy
 from lab.models.statistics import estimate_statistics, target_scores
 
 # Where evidence of unknowns begins and where it is full. Features that were trained on the source's classes push
@@ -30,7 +30,7 @@ def otsu(values: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
 def evidence_of_unknowns(knownness: Tensor, decoys: Tensor, learned: bool) -> Tensor:
     """From 0 to 1: how surely the target holds unknown classes.
 
-    ``knownness`` is each input's likeness to its nearest class, and ``decoys`` to its second nearest: what it would
+    ``knownness`` is each input's similarity to its nearest class, and ``decoys`` to its second nearest: what it would
     score if its own class were missing from the source. Any scores can be cut in two, so a cut is evidence only so
     far as it is clean, and its lower group scores no better than the decoys.
     """
@@ -43,6 +43,25 @@ def choose_threshold(knownness: Tensor, decoys: Tensor, evidence: Tensor) -> Ten
     """The threshold that rejects the lower group, or as much of it as ``evidence`` supports."""
     floor = decoys.quantile(FLOOR)
     return torch.where(evidence > 0, torch.maximum(knownness.quantile(otsu(knownness)[0] * evidence), floor), floor)
+
+
+class NeighboursKnownness(Criterion):
+    """The mean knownness of the nearest inputs in a stored sample of the target."""
+
+    kind = "neighbours"
+
+    def __call__(self, x: Tensor, features: Tensor, scores: Tensor) -> Tensor:
+        """The neighbours' knownness, reduced for an input that is further from them than stored inputs mostly are.
+
+        One that is further than any stored input is judged by its own cosine to the source's classes. It may be of a
+        class that the target lacked.
+        """
+        vectors = embed(x if x.ndim == 2 else features, self.tensors)
+        near, (usual, least) = Neighbours.of(vectors, self.tensors["bank"]), self.tensors["reach"].unbind()
+        closeness = near.cosines.mean(dim=1)
+        borrowed = (self.tensors["knownness"][near.places] * near.weights).sum(dim=1)
+        own = (vectors @ self.tensors["prototypes"].T).amax(dim=1)
+        return torch.where(closeness < least - 1e-3, own, borrowed * (closeness / usual).clamp(0.0, 1.0) ** 2)
 
 
 class Sieve(Method):
@@ -64,7 +83,7 @@ class Sieve(Method):
         """Weigh the evidence once, before adaptation can feed on its own verdicts, and judge the target."""
         self.learned = not self.data.target.preprocessing.features  # neighbours are sought in F's output
         estimate_statistics(self.model, self.data, ["joint"])
-        graph, similarities = self._look()
+        graph, similarities = self._compare()
         knownness, decoys = similarities.topk(2).values.T
         evidence = evidence_of_unknowns(knownness, decoys, self.learned)
         self.evidence = nn.Buffer(evidence if self.options.gate else torch.ones_like(evidence))
@@ -81,12 +100,12 @@ class Sieve(Method):
             "self_training": self.options.weight * (errors * shared).mean(),
         }
         if self.learned:
-            losses["doubt"] = self.options.doubt * ((1 - scaled_entropy(target.softmax(dim=1))) * (1 - shared)).mean()
+            losses["entropy"] = self.options.doubt * ((1 - scaled_entropy(target.softmax(dim=1))) * (1 - shared)).mean()
         return losses
 
     def rule(self) -> Rule:
         """Judge the target with the model as it is now, and keep the verdicts for new inputs to borrow."""
-        graph, similarities = self._look()
+        graph, similarities = self._compare()
         closeness = graph.own.cosines.mean(dim=1)
         reach = torch.stack([closeness.quantile(0.01).clamp_min(1e-3), closeness.min()])
         tensors = {
@@ -95,9 +114,9 @@ class Sieve(Method):
             "reach": reach,
             "prototypes": graph.prototypes,
         }
-        return Rule("neighbours", float(self._threshold(similarities)), graph.space.tensors | tensors)
+        return Rule(NeighboursKnownness.kind, float(self._threshold(similarities)), graph.space | tensors)
 
-    def _look(self) -> tuple[Graph, Tensor]:
+    def _compare(self) -> tuple[Graph, Tensor]:
         """The target's graph, and each of its neighbourhoods' cosine to each class."""
         graph = build_graph(self.model, self.data)
         return graph, graph.diffuse(graph.bank, self.options.smoothing) @ graph.prototypes.T

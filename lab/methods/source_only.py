@@ -1,18 +1,9 @@
-"""The baseline that never sees the target. Every method's pre-training runs this too."""
+"""The baseline that never sees the target."""
 
-from typing import ClassVar
-
-from lab.methods.base import Batch, Losses, Method
-from lab.models.model import Statistics
+from lab.methods.base import Pretraining
 
 
-class SourceOnly(Method):
+class SourceOnly(Pretraining):
     """Trains on the source alone, for as many steps as an adapting method takes."""
 
     name = "source-only"
-    uses_target = False
-    statistics: ClassVar[Statistics] = "source"
-
-    def losses(self, batch: Batch) -> Losses:
-        """Cross-entropy on the source."""
-        return {"classification": self.classification(batch)}

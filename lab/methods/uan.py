@@ -8,7 +8,49 @@ from torch.nn.functional import cross_entropy, softplus
 from lab.config import Settings
 from lab.methods.adversarial import discriminator, ramp, reverse_gradient
 from lab.methods.base import Batch, Losses, Method
-from lab.models.rejection import Rule, scaled_entropy
+from lab.methods.recipes import RecipeChange, fixed
+from lab.models.rejection import Criterion, Rule, scaled_entropy
+
+_AUTHORS = {
+    "backbone": "resnet50",
+    "network": "narrow-head",
+    "dropout_c": 0.0,
+    "augment": "crop-flip",
+    "batch_size": 36,
+    "optimizer": "nesterov",
+    "lr": 1e-3,
+    "backbone_lr_scale": 0.1,
+    "schedule": "inverse",
+}
+
+
+def _weights_of(network: nn.Module) -> dict[str, Tensor]:
+    """A discriminator's weights, under the names that a run stores."""
+    layers = [layer for layer in network.children() if isinstance(layer, nn.Linear)]
+    return {f"{name}{number}": value for number, layer in enumerate(layers) for name, value in layer.named_parameters()}
+
+
+def target_weight(similarity_logits: Tensor, scores: Tensor) -> Tensor:
+    """w_t: the domain similarity that D′ gives, (B,), minus the scaled entropy of the softmax scores, (B, K)."""
+    return similarity_logits.sigmoid() - scaled_entropy(scores)
+
+
+class TargetWeight(Criterion):
+    """UAN's knownness, from a stored copy of D′."""
+
+    kind = "uan"
+    measures_similarity = True
+
+    def __init__(self, tensors: dict[str, Tensor]) -> None:
+        with torch.device("meta"):  # this draws no random numbers
+            network = discriminator(*reversed(tensors["weight0"].shape))
+        names = dict(zip(_weights_of(network), network.state_dict(), strict=True))
+        network.load_state_dict({names[name]: value for name, value in tensors.items()}, assign=True)
+        self.domain_classifier = network.eval().requires_grad_(False)
+
+    def __call__(self, x: Tensor, features: Tensor, scores: Tensor) -> Tensor:
+        """The target weight."""
+        return target_weight(self.domain_classifier(features), scores)
 
 
 def normalised(weights: Tensor) -> Tensor:
@@ -24,6 +66,14 @@ class Uan(Method):
     statistics = "joint"
     balanced = True
     rejects = True
+    revision = 2
+    recipes = {
+        "points": RecipeChange(options={"hidden": 32}),
+        "table": RecipeChange(options={"hidden": 128}),
+        "small-images": RecipeChange(options={"hidden": 128}),
+        "office31": RecipeChange(_AUTHORS, lengths=fixed(0, 20_000)),
+        "visda17": RecipeChange(_AUTHORS, lengths=fixed(0, 30_000)),
+    }
 
     class Options(Settings):
         """The authors' values."""
@@ -45,22 +95,17 @@ class Uan(Method):
         z = self.model.F(torch.cat([batch.source, batch.target]), dropout=True)
         logits_s, logits_t = self.model.C(z, dropout=True).float().split(sizes)
         d_s, d_t = self.adversary(reverse_gradient(z, self.options.weight * ramp(batch.progress))).float().split(sizes)
-        like_s, like_t = self.domain_classifier(z.detach()).float().split(sizes)
+        prime_s, prime_t = self.domain_classifier(z.detach()).float().split(sizes)
         with torch.no_grad():
-            w_s = normalised(scaled_entropy((logits_s / self.options.temperature).softmax(dim=1)) - like_s.sigmoid())
-            w_t = normalised(like_t.sigmoid() - scaled_entropy(logits_t.softmax(dim=1)))
+            w_s = normalised(scaled_entropy((logits_s / self.options.temperature).softmax(dim=1)) - prime_s.sigmoid())
+            w_t = normalised(target_weight(prime_t, logits_t.softmax(dim=1)))
         return {
             "classification": cross_entropy(logits_s, batch.labels),
             "domain": (w_s * softplus(-d_s)).mean() + (w_t * softplus(d_t)).mean(),
-            "similarity": softplus(-like_s).mean() + softplus(like_t).mean(),
+            "similarity": softplus(-prime_s).mean() + softplus(prime_t).mean(),
         }
 
     def rule(self) -> Rule:
         """Unknown where the target weight is below w0."""
-        layers = [layer for layer in self.domain_classifier.children() if isinstance(layer, nn.Linear)]
-        tensors = {
-            f"{name}{number}": value.detach().clone()
-            for number, layer in enumerate(layers)
-            for name, value in layer.named_parameters()
-        }
-        return Rule("uan", self.options.w0, tensors)
+        tensors = {name: value.detach().clone() for name, value in _weights_of(self.domain_classifier).items()}
+        return Rule(TargetWeight.kind, self.options.w0, tensors)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from lab.errors import ConfigError
 from lab.models.dropout import Block, Dropout, Stack
 from lab.models.model import Model
+from lab.objectives.base import Objective
 
 _DROPOUTS = (nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.Dropout3d)
 
@@ -24,7 +25,7 @@ def _layers(module: nn.Module) -> list[nn.Module]:
     return [Block(module) if inner else module]
 
 
-def custom_model(networks: tuple[nn.Module, nn.Module], example: Tensor, classes: int, dropout: float) -> Model:
+def custom_model(networks: tuple[nn.Module, nn.Module], example: Tensor, objective: Objective, dropout: float) -> Model:
     """A model from copies of F and C. If neither has dropout, a layer at the rate ``dropout`` goes between them."""
     if not isinstance(networks, tuple | list) or len(networks) != 2:
         raise ConfigError("Give networks as a pair (F, C): the feature extractor, and the classifier on top of it.")
@@ -39,6 +40,6 @@ def custom_model(networks: tuple[nn.Module, nn.Module], example: Tensor, classes
         raise ConfigError(f"The networks do not run on inputs of shape {tuple(example.shape)}: {error}") from error
     if features.ndim != 2:
         raise ConfigError(f"F gives shape {tuple(features.shape)}, and must give a vector an input. Add nn.Flatten().")
-    if logits.shape != (len(example), classes):
+    if logits.shape != (len(example), classes := objective.width):
         raise ConfigError(f"C gives shape {tuple(logits.shape)}, and must give {classes} logits, one for each class.")
-    return Model(extractor, classifier, features.shape[1], classes)
+    return Model(extractor, classifier, features.shape[1], objective)

@@ -1,13 +1,12 @@
 """Dropout that is switched by an argument, and that runs M stochastic passes as one batch."""
 
-import math
 from contextvars import ContextVar
 
 import torch
 from torch import Tensor, nn
 
-SHARING_PAYS = 200  # passes × kernel area, from which adding up shared terms beats convolving each pass on a CPU
-TERMS = 2**22  # of those at a time, so that they stay in the processor's cache
+from lab.models.cpu_dropout import masked_convolution, packed_mask, sharing_pays
+
 _INSIDE_BLOCK: ContextVar["Masks | None"] = ContextVar("masks", default=None)
 
 
@@ -42,16 +41,13 @@ class Masks:
         self.stacked = False
         self._generator = None if seed is None else torch.Generator().manual_seed(seed)
 
-    def draw(self, rate: float, x: Tensor, samples: int) -> Tensor:
+    def sample(self, rate: float, x: Tensor, samples: int) -> Tensor:
         """Masks for the units of ``x``, (passes, samples or 1, units), scaled to keep the expectation."""
         shape = (self.passes, samples, x.shape[1])
         if self._generator is not None:
             keep = torch.rand(self.passes, 1, x.shape[1], generator=self._generator).ge_(rate).to(x.device)
-        elif x.is_cpu:  # a processor draws numbers one by one, so each 64-bit draw is made to serve four units
-            bits = torch.empty(-(-math.prod(shape) // 4), dtype=torch.int64).random_(-(2**63), None)
-            keep = bits.view(torch.int16)[: math.prod(shape)].view(shape).ge_(int(rate * 2**16) - 2**15)
         else:
-            keep = torch.rand(shape, device=x.device).ge_(rate)
+            keep = packed_mask(shape, rate) if x.is_cpu else torch.rand(shape, device=x.device).ge_(rate)
         return keep.to(x.dtype).div_(1 - rate)
 
     def by_pass(self, x: Tensor) -> Tensor:
@@ -61,27 +57,10 @@ class Masks:
     def __call__(self, rate: float, x: Tensor) -> Tensor:
         """Drop units of ``x``: (B, ...) at the first layer and (passes·B, ...) after it."""
         units_last = x.movedim(1, -1).unflatten(0, (self.passes if self.stacked else 1, -1))
-        mask = self.draw(rate, x, units_last.shape[1])
+        mask = self.sample(rate, x, units_last.shape[1])
         self.stacked = True
         mask = mask.view(*mask.shape[:2], *[1] * (x.ndim - 2), -1)
         return (units_last * mask).flatten(0, 1).movedim(-1, 1)
-
-    def convolve(self, rate: float, x: Tensor, conv: nn.Conv2d) -> Tensor:
-        """``conv(self(rate, x))`` at the first dropout layer, for the arithmetic of one pass.
-
-        A convolution is a sum over its input channels, and a mask keeps or drops whole ones. So each channel's term is
-        computed once, and each pass adds up the terms that it keeps.
-        """
-        channels, self.stacked = x.shape[1], True
-        kept = self.draw(rate, x, len(x)).expand(-1, len(x), -1).transpose(0, 1)  # (B, passes, channels)
-        filters, sums = conv.weight.transpose(0, 1).reshape(-1, 1, *conv.kernel_size), []
-        size = max(1, TERMS // (x[0].numel() * conv.out_channels))
-        for images, mask in zip(x.contiguous().split(size), kept.split(size), strict=True):
-            terms = nn.functional.conv2d(images, filters, None, conv.stride, conv.padding, conv.dilation, channels)
-            sums.append(mask @ terms.reshape(len(images), channels, -1))
-        out = torch.cat(sums).view(len(x), self.passes, -1, *terms.shape[2:]).permute(1, 0, 3, 4, 2)
-        out = out.contiguous().flatten(0, 1)
-        return (out if conv.bias is None else out + conv.bias).movedim(-1, 1)
 
 
 class Block(nn.Module):
@@ -114,17 +93,13 @@ class Stack(nn.Sequential):
             layer = layers.pop(0)
             if not masks or not isinstance(layer, Dropout | Block):
                 x = layer(x)
-            elif layers and _can_share(x, masks, layer, layers[0]):
-                x = masks.convolve(layer.rate, x, layers.pop(0))  # type: ignore[arg-type]
+            elif layers and _drops_channels_first(layer, masks) and sharing_pays(x, layers[0], masks.passes):
+                x = masked_convolution(x, masks.sample(layer.rate, x, len(x)), layers.pop(0))  # type: ignore[arg-type]
+                masks.stacked = True
             else:
                 x = layer(x, masks)
         return x
 
 
-def _can_share(x: Tensor, masks: Masks, dropout: nn.Module, conv: nn.Module) -> bool:
-    """Whether ``Masks.convolve`` can do the work of these two layers, and does it sooner."""
-    if masks.stacked or type(conv) is not nn.Conv2d or not isinstance(dropout, Dropout) or dropout.elementwise:
-        return False
-    plain = conv.groups == 1 and conv.padding_mode == "zeros" and isinstance(conv.weight, nn.Parameter)
-    costly = masks.passes * math.prod(conv.kernel_size) >= SHARING_PAYS and not torch.is_autocast_enabled("cpu")
-    return plain and costly and x.is_cpu and dropout.rate > 0
+def _drops_channels_first(layer: nn.Module, masks: Masks) -> bool:
+    return isinstance(layer, Dropout) and layer.rate > 0 and not layer.elementwise and not masks.stacked

@@ -47,7 +47,7 @@ class Encoder:
         return _folded(self.backbone.network).to(self.device, memory_format=torch.channels_last)  # type: ignore
 
     @torch.no_grad()
-    def compute(self, items: np.ndarray, done: Callable[[int], None] = lambda count: None) -> np.ndarray:
+    def compute(self, items: np.ndarray, done: Callable[[int], object] = lambda count: None) -> np.ndarray:
         """Features of ``items``, (N, width), without the cache."""
         preprocessing, size = self.backbone.preprocessing, CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
         features = np.empty((len(items), self.backbone.width), dtype=np.float32)
@@ -61,7 +61,7 @@ class Encoder:
                 done(start + len(x))
         return features
 
-    def __call__(self, split: Split, progress: Callable[[int, int], None] = lambda done, total: None) -> np.ndarray:
+    def __call__(self, split: Split, progress: Callable[[int, int], object] = lambda done, total: None) -> np.ndarray:
         """Features of ``split``, (N, width). ``progress`` hears how many of the uncached images are done."""
         features = np.empty((len(split), self.backbone.width), dtype=np.float32)
         key = key_of(self.backbone.tag, self.backbone.digest, self.backbone.preprocessing.model_dump(), self.dtype)

@@ -12,31 +12,38 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from lab.errors import ConfigError
 from lab.models.dropout import Block, Dropout, Masks, Stack
 from lab.models.rejection import Rule
+from lab.objectives.base import Objective
 
 Statistics = Literal["source", "target", "joint"]  # joint: batches that hold both domains
 
 
 class Model(nn.Module):
-    """``C(F(x))`` gives logits. ``width`` is the length of a feature vector.
+    """``C(F(x))`` gives logits, whose meaning is the ``objective``'s. ``width`` is the length of a feature vector.
 
     While training, batch normalisation uses each batch's own statistics, and a batch holds one domain. For
     evaluation, ``estimate`` measures a domain's statistics on clean inputs and ``use`` puts them in place.
     """
 
-    def __init__(self, extractor: Stack, classifier: Stack, width: int, classes: int) -> None:
+    def __init__(self, extractor: Stack, classifier: Stack, width: int, objective: Objective) -> None:
         super().__init__()
-        self.F, self.C, self.width, self.classes = extractor, classifier, width, classes
+        self.F, self.C, self.width, self.objective = extractor, classifier, width, objective
+        self.classes = objective.width
         self.statistics: dict[str, dict[str, Tensor]] = {}
         self.rule: Rule | None = None  # when to answer "unknown", in a universal run
+        self.extras: dict[str, Tensor] = {}  # what a method stores with the weights, such as a ``temperature``
 
     def forward(self, x: Tensor, dropout: bool = False) -> Tensor:
         """Logits, (B, K)."""
         return self.C(self.F(x, dropout), dropout).float()
 
     def sample(self, x: Tensor, passes: int, seed: int | None = None) -> Tensor:
-        """Softmax scores of ``passes`` MC-dropout passes, (M, B, K). A ``seed`` fixes each pass's masks."""
+        """The objective's outputs in ``passes`` MC-dropout passes, (M, B, K). A ``seed`` fixes each pass's masks."""
         masks = Masks(passes, seed)
-        return masks.by_pass(self.C(self.F(x, masks), masks).float().softmax(dim=-1))
+        return masks.by_pass(self.objective.outputs(self.C(self.F(x, masks), masks).float()))
+
+    def calibrated(self, logits: Tensor) -> Tensor:
+        """The objective's outputs for a user: at the stored ``temperature``, if there is one."""
+        return self.objective.outputs(logits / self.extras.get("temperature", 1))
 
     @property
     def drops_in_f(self) -> bool:
@@ -77,11 +84,12 @@ class Model(nn.Module):
         return self.eval()
 
     def tensors(self) -> dict[str, Tensor]:
-        """The weights, the statistics as ``statistics.<kind>.<name>`` and the rule, ready for safetensors."""
+        """The weights, the statistics as ``statistics.<kind>.<name>``, the rule and the extras, for safetensors."""
         tensors = {name: value for name, value in self.state_dict().items() if not self._is_running(name)}
         for kind, values in self.statistics.items():
             tensors |= {f"statistics.{kind}.{name}": value for name, value in values.items()}
         tensors |= self.rule.stored() if self.rule else {}
+        tensors |= {f"extras.{name}": value for name, value in self.extras.items()}
         return {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
 
     def load_tensors(self, tensors: dict[str, Tensor]) -> None:
@@ -91,7 +99,8 @@ class Model(nn.Module):
         if shapes != {name: value.shape for name, value in own.items() if not self._is_running(name)}:
             raise ConfigError("These networks are not those that the run was trained on. Give the same layers.")
         self.load_state_dict({name: value if self._is_running(name) else tensors[name] for name, value in own.items()})
-        self.rule = Rule.load(tensors, next(self.parameters()).device)
+        self.rule = Rule.load(tensors, device := next(self.parameters()).device)
+        self.extras = {key[7:]: value.to(device) for key, value in tensors.items() if key.startswith("extras.")}
         self.statistics = {
             kind: {name: tensors[f"statistics.{kind}.{name}"] for name in self._running()}
             for kind in get_args(Statistics)

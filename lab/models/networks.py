@@ -8,6 +8,7 @@ from lab.data.augment import blur_matrix
 from lab.errors import ConfigError
 from lab.models.dropout import Dropout, Stack
 from lab.models.model import Model
+from lab.objectives.base import Objective
 
 
 class LocalContrast(nn.Module):
@@ -77,14 +78,14 @@ def _layers(config: Config, n: int) -> tuple[list[nn.Module], int, list[nn.Modul
             return [d()], n, [*front, *_dense(n, 1000), D(), *_dense(1000, 1000), D()], 1000
 
 
-def build_model(config: Config, inputs: int, classes: int, backbone: nn.Module | None = None) -> Model:
+def build_model(config: Config, inputs: int, objective: Objective, backbone: nn.Module | None = None) -> Model:
     """A new model. ``inputs`` counts the channels or features that reach its own first layer."""
     f, width, c, last = _layers(config, inputs)
-    c.append(nn.Linear(last, classes))
+    c.append(nn.Linear(last, objective.width))
     for layer in (*f, *c):
         if isinstance(layer, nn.Linear):
             nn.init.normal_(layer.weight, std=0.01)
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
-    model = Model(Stack(*([] if backbone is None else [backbone]), *f), Stack(*c), width, classes)
+    model = Model(Stack(*([] if backbone is None else [backbone]), *f), Stack(*c), width, objective)
     return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]

@@ -1,42 +1,14 @@
 """When to answer "unknown". A rule is a few tensors, stored beside the weights, so it needs no method to run."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, linear, normalize
 
-NEIGHBOURS = 10
-SHARPNESS = 6
-
-
-@dataclass(frozen=True)
-class Neighbours:
-    """For each of N vectors, its nearest rows in a bank."""
-
-    places: Tensor  # (N, NEIGHBOURS)
-    cosines: Tensor
-
-    @classmethod
-    def of(cls, vectors: Tensor, bank: Tensor) -> "Neighbours":
-        """Search ``bank`` for unit ``vectors``."""
-        cosines, places = (vectors @ bank.T).topk(min(NEIGHBOURS, bank.shape[0]))
-        return cls(places, cosines)
-
-    @property
-    def weights(self) -> Tensor:
-        """Each neighbour's share in a mean. One that is much further than the nearest hardly counts, or a class with
-        fewer samples than there are neighbours would dissolve. The very nearest may be the vector itself."""
-        return normalize(
-            (self.cosines / self.cosines[:, 1:2].clamp_min(1e-3)).clamp(1e-2, 1.0) ** SHARPNESS, p=1, eps=1e-20
-        )
-
-    def mean(self, values: Tensor) -> Tensor:
-        """Each vector's weighted mean of (bank, C) ``values``."""
-        if values.is_mps:  # Apple's GPUs lack this operation in the older torch versions
-            return Neighbours(self.places.cpu(), self.cosines.cpu()).mean(values.cpu()).to(values.device)
-        return embedding_bag(self.places, values, per_sample_weights=self.weights, mode="sum")
+from lab.errors import ConfigError
 
 
 def scaled_entropy(scores: Tensor) -> Tensor:
@@ -44,50 +16,46 @@ def scaled_entropy(scores: Tensor) -> Tensor:
     return -(scores * scores.clamp_min(1e-12).log()).sum(dim=1) / math.log(scores.shape[1])
 
 
-@dataclass(frozen=True)
-class Rule:
-    """An input is unknown if its ``knownness`` is below ``threshold``.
+class Criterion:
+    """How a rule scores an input. A method's file subclasses this with a ``kind``, under which runs store the rule."""
 
-    - ``entropy``: minus the scaled entropy.
-    - ``uan``: UAN's target weight, the domain similarity minus the scaled entropy. ``tensors`` are D′'s layers.
-    - ``neighbours``: the mean knownness of the nearest inputs in a stored sample of the target.
-    """
+    kind: ClassVar[str] = ""
+    kinds: ClassVar[dict[str, Callable[[dict[str, Tensor]], "Criterion"]]] = {}
+    measures_similarity: ClassVar[bool] = False  # the score is a domain similarity minus the scaled entropy
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        Criterion.kinds[cls.kind] = cls
+
+    def __init__(self, tensors: dict[str, Tensor]) -> None:
+        self.tensors = tensors
+
+    def __call__(self, x: Tensor, features: Tensor, scores: Tensor) -> Tensor:
+        """The knownness, (B,), from the inputs, F's output (B, width) and the softmax scores (B, K)."""
+        raise NotImplementedError
+
+
+class Entropy(Criterion):
+    """Minus the scaled entropy. It serves every method that has no criterion of its own."""
+
+    kind = "entropy"
+
+    def __call__(self, x: Tensor, features: Tensor, scores: Tensor) -> Tensor:
+        """From −1 for a uniform prediction to 0 for a certain one."""
+        return -scaled_entropy(scores)
+
+
+@dataclass
+class Rule:
+    """An input is unknown if its ``knownness``, by the criterion of that ``kind``, is below ``threshold``."""
 
     kind: str
     threshold: float
     tensors: dict[str, Tensor] = field(default_factory=dict)
 
-    def knownness(self, x: Tensor, features: Tensor, scores: Tensor) -> Tensor:
-        """A number for each input, from the input itself, F's output and the softmax scores."""
-        if self.kind == "neighbours":
-            return self.from_neighbours(self.embed(x, features))
-        return (self.similarity(features) if self.kind == "uan" else 0) - scaled_entropy(scores)
-
-    def similarity(self, features: Tensor) -> Tensor:
-        """D′'s belief that each feature vector comes from the source."""
-        for layer in range(2):
-            features = linear(features, self.tensors[f"weight{layer}"], self.tensors[f"bias{layer}"]).relu()
-        return linear(features, self.tensors["weight2"], self.tensors["bias2"])[:, 0].sigmoid()
-
-    def embed(self, x: Tensor, features: Tensor) -> Tensor:
-        """Unit vectors in the space where neighbours are sought: the inputs if they are vectors, else F's output."""
-        vectors = x if x.ndim == 2 else features
-        if "waves" in self.tensors:  # in a few dimensions, angles say little; these make cosines a Gaussian kernel
-            phases = vectors @ self.tensors["waves"]
-            vectors = torch.cat([phases.cos(), phases.sin()], dim=1)
-        return normalize(normalize(vectors) - self.tensors["centre"])
-
-    def from_neighbours(self, vectors: Tensor) -> Tensor:
-        """The neighbours' knownness, reduced for an input that is further from them than stored inputs mostly are.
-
-        One that is further than any stored input is judged by its own likeness to the source's classes. It may be
-        of a class that the target lacked.
-        """
-        near, (usual, least) = Neighbours.of(vectors, self.tensors["bank"]), self.tensors["reach"].unbind()
-        closeness = near.cosines.mean(dim=1)
-        borrowed = (self.tensors["knownness"][near.places] * near.weights).sum(dim=1)
-        own = (vectors @ self.tensors["prototypes"].T).amax(dim=1)
-        return torch.where(closeness < least - 1e-3, own, borrowed * (closeness / usual).clamp(0.0, 1.0) ** 2)
+    def __post_init__(self) -> None:
+        if self.kind not in Criterion.kinds:
+            raise ConfigError(f"This run's rule for unknowns, '{self.kind}', is not defined. Import its method first.")
+        self.knownness = Criterion.kinds[self.kind](self.tensors)
 
     def stored(self) -> dict[str, Tensor]:
         """The rule as ``rule.<kind>.<name>`` tensors."""
@@ -97,7 +65,7 @@ class Rule:
     @classmethod
     def load(cls, stored: dict[str, Tensor], device: torch.device) -> "Rule | None":
         """The rule among ``stored`` tensors, if there is one."""
-        found = {tuple(key.split(".")[1:]): value for key, value in stored.items() if key.startswith("rule.")}
+        found = {tuple(key.split(".", 2)[1:]): value for key, value in stored.items() if key.startswith("rule.")}
         if not found:
             return None
         kind = next(iter(found))[0]

@@ -34,4 +34,4 @@ def target_scores(
 ) -> torch.Tensor:
     """The outputs on the target's training inputs, or the ``chosen`` ones, with ``statistics`` measured afresh."""
     estimate_statistics(model, data, [statistics])
-    return torch.cat([model(x).softmax(dim=1) for x in data.target.clean(chosen)])
+    return torch.cat([model.objective.outputs(model(x)) for x in data.target.clean(chosen)])

@@ -1,6 +1,5 @@
-"""Making one of the paper's figures: choosing its task, training its runs, and saying whether its claim held."""
+"""Making one of the paper's figures: choosing its task, drawing it, and saying whether its claim held."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +7,9 @@ import pandas as pd
 
 from lab.data.benchmarks.catalogue import availability
 from lab.data.benchmarks.tasks import find_task
-from lab.errors import ConfigError, RunError, unknown
+from lab.errors import unknown
 from lab.figures.theme import Figure
-from lab.jobs.sweeps import complete, grid
-from lab.paper.claims import PLANS
+from lab.paper.claims import PLANS, Plan
 from lab.runs.run import Run
 
 
@@ -45,38 +43,26 @@ def present_tasks(number: int) -> list[str]:
     ]
 
 
-def paper_figure(
-    number: int,
-    task: str | None = None,
-    recipe: str = "quick",
-    seeds: Sequence[int] | None = None,
-    device: str = "auto",
-    progress: bool = True,
-    workers: int | None = None,
-    **settings: Any,
-) -> Result:
-    """Make Figure ``number``, training only the runs that have not finished before.
-
-    Without a ``task``, it takes the paper's if the data is present, and else the nearest one that is.
-    """
+def plan_of(number: int) -> Plan:
+    """How the figure of that number is made."""
     if number not in PLANS:
         raise unknown("figure", str(number), map(str, PLANS))
-    plan, runs = PLANS[number], list[Run]()
-    tasks = [task] if task else present_tasks(number)
+    return PLANS[number]
+
+
+def result_of(number: int, tasks: list[str], runs: list[Run], settings: dict[str, Any], chosen: bool) -> Result:
+    """Draw a figure from its finished ``runs`` or, if it shows samples, ``tasks`` that may be ``chosen``."""
+    plan = plan_of(number)
     if plan.trains:
-        configs = grid(tasks[:1], ["muda"], seeds or plan.seeds, plan.settings | settings, recipe=recipe, device=device)
-        if any(config.adapt_steps == 0 for config in configs):
-            raise ConfigError("The figures show adaptation, so adapt_steps cannot be 0.")
-        outcome = complete(configs, workers, progress=progress)
-        if outcome.failures:
-            raise RunError(f"Figure {number} could not be made. {next(iter(outcome.failures.values()))}")
-        runs, stand_in = outcome.runs, f" (the paper uses {plan.tasks[0]})" * (tasks[0] != plan.tasks[0])
+        config, stand_in = runs[0].config, f" (the paper uses {plan.tasks[0]})" * (tasks[0] != plan.tasks[0])
         used = ", ".join(map(str, sorted({run.config.seed for run in runs})))
         changes = "".join(f", {key}={value}" for key, value in settings.items())
-        caption = f"Task {tasks[0]}{stand_in}; muda, {recipe} recipe{changes}; seed {used}; last step."
+        caption = (
+            f"Task {tasks[0]}{stand_in}; {config.method}, {config.recipe} recipe{changes}; seed {used}; last step."
+        )
     else:
         tasks = tasks[:-1] or tasks  # the task that needs no download stands in only when nothing else is here
-        stand_in = f" (the paper's {plan.tasks[0]} is not here)" * (not task and plan.tasks[0] not in tasks)
+        stand_in = f" (the paper's {plan.tasks[0]} is not here)" * (not chosen and plan.tasks[0] not in tasks)
         caption = f"Domains of {', '.join(tasks)}{stand_in}."
     drawn = plan.draw(runs if plan.trains else tasks)
     held = None if drawn.held is None else bool(drawn.held)

@@ -1,6 +1,8 @@
 """Tables 1 to 5 of the MUDA paper: the figures that it prints, apart from and above those measured here."""
 
+import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +49,7 @@ TABLES: dict[int, tuple[str, dict[str, str]]] = {
         {f"→{name.title()}": f"minidomainnet-to-{name}" for name in DOMAINNET},
     ),
 }
-_KEYS = ["task", "method", "recipe", "backbone", "labels", "settings", "seed"]
+_KEYS = ["task", "method", "recipe", "backbone", "labels", "settings", "revision", "seed"]
 
 
 def records(runs: Sequence[Run]) -> pd.DataFrame:
@@ -59,7 +61,9 @@ def records(runs: Sequence[Run]) -> pd.DataFrame:
             backbone = f"{config.backbone}, {'frozen' if config.frozen else 'fine-tuned'}" if config.backbone else ""
             what = (run.title if config.task else f"{run.title} (own data)", method_label(run), config.recipe, backbone)
             settings = " ".join(departures(run, leave_out=("backbone", "frozen", "labels")))
-            row: dict[str, Any] = dict(zip(_KEYS, (*what, config.labels or "", settings, config.seed), strict=True))
+            row: dict[str, Any] = dict(
+                zip(_KEYS, (*what, config.labels or "", settings, config.revision, config.seed), strict=True)
+            )
             wanted = (*SCORES, "target_accuracy_before", "target_accuracy_adabn", "commonness", "steps", "seconds")
             row |= {key: summary[key] for key in wanted if key in summary}
             row |= {f"class:{name}": value for name, value in summary.get("class_accuracy", {}).items()}
@@ -90,14 +94,17 @@ def _measured(number: int, results: pd.DataFrame, origin: str) -> list[dict[str,
     if "rejected" in results:
         results = results[results["rejected"].isna()]  # a universal run answers another question
     rows = []
-    for (recipe, backbone, method, settings), group in results.groupby(["recipe", "backbone", "method", "settings"]):
+    keys = ["recipe", "backbone", "method", "settings"]
+    revised = results.groupby(keys)["revision"].transform("nunique") > 1
+    results = results.assign(revision=("revision " + results["revision"].astype(str)).where(revised, ""))
+    for (recipe, backbone, method, settings, revision), group in results.groupby([*keys, "revision"]):
         by_seed = pd.DataFrame(index=np.unique(group["seed"]))
         for column, task in columns.items():
             scores = group[group["task"] == task].set_index("seed")
             by_seed[column] = scores.get(f"class:{column}" if number == 3 else "target_accuracy", np.nan)
         if number != 1:
             by_seed["Mean"] = by_seed.astype(float).mean(axis=1, skipna=False)
-        how = "; ".join(part for part in (recipe, backbone, settings) if part)
+        how = "; ".join(part for part in (recipe, backbone, settings, revision) if part)
         row = {"Method": method, "Origin": origin, "Recipe": how, "Seeds": str(len(by_seed))}
         rows.append(row | {column: mean_and_spread(values, len(by_seed)) for column, values in by_seed.items()})
     return rows
@@ -124,15 +131,7 @@ def paper_table(number: int, runs: Sequence[Run] = (), shipped: bool = True) -> 
     return pd.DataFrame(rows + (measured or [nothing]))
 
 
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "→": r"$\rightarrow$",
-    "±": r"$\pm$",
-    "³": r"$^3$",
-    "–": "--",
-}
+_SYMBOLS = str.maketrans({"→": r"$\rightarrow$", "±": r"$\pm$", "³": r"$^3$", "–": "--"})
 
 
 def render(table: pd.DataFrame, file_format: str = "markdown") -> str:
@@ -141,10 +140,10 @@ def render(table: pd.DataFrame, file_format: str = "markdown") -> str:
         raise unknown("format", file_format, FORMATS)
     if file_format == "csv":
         return csv_text(table)
-    escapes = str.maketrans(_LATEX if file_format == "latex" else {character: f"\\{character}" for character in "|*<["})
-    header, *body = ([str(cell).translate(escapes) for cell in row] for row in [table.columns, *table.to_numpy()])
-    if file_format == "markdown":
-        return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *body))
-    head, *lines = (" & ".join(row) + r" \\" for row in (header, *body))
-    opening = rf"\begin{{tabular}}{{llll{'r' * (len(header) - 4)}}}"
-    return "\n".join([opening, r"\toprule", head, r"\midrule", *lines, r"\bottomrule", r"\end{tabular}", ""])
+    if file_format == "latex":
+        columns = "llll" + "r" * (table.shape[1] - 4)
+        return str(table.to_latex(index=False, escape=True, column_format=columns)).translate(_SYMBOLS)
+    inert = partial(re.compile(r"[|*<\[]").sub, r"\\\g<0>")
+    table = table.astype(str).map(inert).rename(columns=inert)
+    text = table.to_markdown(index=False, tablefmt="github", disable_numparse=True)
+    return re.sub(r" +\|", " |", re.sub(r"-{4,}", " --- ", text)) + "\n"  # without padding, a changed cell is one line

@@ -26,19 +26,19 @@ class _Whole(nn.Module):
         super().__init__()
         self.model, self.preprocessing, encoder = run.model().cpu(), run.preprocessing, run.pipeline.encoder
         self.front = copy.deepcopy(encoder.backbone.network).cpu() if encoder else nn.Identity()
-        rule = self.model.rule
+        rule, self.model.extras = self.model.rule, {name: value.cpu() for name, value in self.model.extras.items()}
         self.rule = rule and rule.load(rule.stored(), torch.device("cpu"))
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         if self.preprocessing.features and self.preprocessing.standardise:
             inputs = (inputs - torch.tensor(self.preprocessing.mean)) / torch.tensor(self.preprocessing.std)
         x = self.front(view(inputs, self.preprocessing))
-        scores = self.model.C(features := self.model.F(x)).softmax(dim=1)
-        prediction = scores.argmax(dim=1)
+        outputs = self.model.objective.outputs(logits := self.model.C(features := self.model.F(x)))
+        prediction = self.model.objective.decode(outputs)
         if self.rule:
-            unknown = self.rule.knownness(x, features, scores) < self.rule.threshold
+            unknown = self.rule.knownness(x, features, outputs) < self.rule.threshold
             prediction = torch.where(unknown, self.model.classes, prediction)
-        return scores, prediction
+        return self.model.calibrated(logits), prediction
 
 
 def export(run: Run | str | Path, path: str | Path) -> float:

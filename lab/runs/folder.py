@@ -23,7 +23,7 @@ from lab.store.files import write_json, write_text
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+FORMAT = 2
 NAME_LIMIT = 120
 Stage = Literal["before", "after"]
 Row = dict[str, Any]
@@ -170,7 +170,7 @@ class RunFolder:
 
     def begin(self, config: Config, setup: dict[str, Any]) -> None:
         """Record what only became known once the data was read."""
-        self._amend(config=config.model_dump(mode="json"))
+        self._amend(format=FORMAT, config=config.model_dump(mode="json"))
         self.__dict__.pop("config", None)
         write_json(self.path / "setup.json", setup)
 
@@ -200,6 +200,11 @@ class RunFolder:
         import pandas as pd
 
         return pd.DataFrame(self.rows())
+
+    def pretraining_rows(self) -> list[Row]:
+        """The evaluations up to the AdaBN control, which closes pre-training. Empty if that has not been reached."""
+        phases = [row["phase"] for row in rows] if (rows := self.rows()) else []
+        return rows[: phases.index("adabn") + 1] if "adabn" in phases else []
 
     def append(self, row: Row) -> None:
         """Add one evaluation."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lab.errors import DataError, LabError, RunError
+from lab.methods import BUILT_IN, find_method
 from lab.runs.folder import RunFolder, Stage
 from lab.runs.index import remember, run_paths
 from lab.store.paths import runs_root
@@ -14,6 +16,7 @@ from lab.store.paths import runs_root
 if TYPE_CHECKING:
     import pandas as pd
 
+    from lab.data.domain import Split
     from lab.data.problem import Problem
     from lab.models.model import Model, Statistics
     from lab.training.setup import Networks, Pipeline
@@ -32,7 +35,7 @@ class Run(RunFolder):
         """
         from lab.training.predict import predict
 
-        return predict(self, inputs, stage)
+        return predict(self.pipeline, self.model(stage), inputs)
 
     def statistics_for(self, stage: Stage, domain: "Statistics") -> "Statistics":
         """Whose normalisation statistics serve inputs from ``domain``. "Before" always uses the source's."""
@@ -43,12 +46,14 @@ class Run(RunFolder):
 
     def model(self, stage: Stage = "after", domain: "Statistics" = "target") -> "Model":
         """A fresh copy of the model from ``before`` or ``after`` adaptation, set to evaluate ``domain``."""
-        from lab.runs.checkpoint import read_tensors
+        from lab.runs.tensors import read_tensors
         from lab.training.device import isolated
 
         self.require(finished=not self.weights(stage).exists())
         with isolated(self.pipeline.device):
-            model = self.pipeline.model(len(self.classes))
+            model = self.pipeline.model()
+        if self.config.universal:  # the rule's criterion lies in its method's file, or in one that it builds on
+            list(map(find_method, BUILT_IN))
         model.load_tensors(read_tensors(self.weights(stage))[0])
         return model.use(self.statistics_for(stage, domain))
 
@@ -58,6 +63,7 @@ class Run(RunFolder):
         import torch
 
         from lab.models.backbones import load_backbone
+        from lab.objectives.classification import Classification
         from lab.training.device import nearest_device
         from lab.training.setup import Pipeline
 
@@ -67,7 +73,8 @@ class Run(RunFolder):
             raise RunError(f"The weights of {backbone.tag} are not those that '{self.name}' was trained on.")
         device = nearest_device(config.device)
         dtype = getattr(torch, setup["environment"]["precision"])
-        return Pipeline(config, self.preprocessing, device, dtype, backbone, self.networks)
+        objective = Classification(self.classes, config.metric)
+        return Pipeline(config, self.preprocessing, device, dtype, objective, backbone, self.networks)
 
     @cached_property
     def problem(self) -> "Problem":
@@ -80,6 +87,17 @@ class Run(RunFolder):
             if getattr(problem, statistics).manifest() != setup["data"][statistics]:
                 raise DataError(f"The {statistics} data has changed since '{self.name}' was trained. Restore it.")
         return problem
+
+    def named_target(self) -> list["Split"]:
+        """The target's splits, the one that is adapted on first, with each input named as predictions name it."""
+        import numpy as np
+
+        target, named = self.problem.target, []
+        parts = {"": target.train} if target.train is target.test else {"train/": target.train, "test/": target.test}
+        for prefix, split in parts.items():
+            numbered = np.char.add(prefix, np.arange(len(split)).astype(str))
+            named.append(replace(split, names=numbered) if split.names is None else split)
+        return named
 
 
 def load_run(path: str | Path, networks: "Networks | None" = None) -> Run:

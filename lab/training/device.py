@@ -62,13 +62,13 @@ def reuse_freed_memory() -> None:
     torch.empty(30 * 2**20, dtype=torch.uint8)
 
 
-def environment(device: torch.device, dtype: torch.dtype) -> dict[str, Any]:
+def environment(device: torch.device, dtype: torch.dtype, threads: int | None) -> dict[str, Any]:
     """The hardware and the library versions, for a run's record."""
     libraries = ("torch", "torchvision", "timm", "numpy", "pillow", "scikit-learn", "safetensors")
     return {
         "device": str(device),
         "hardware": devices()[str(device)],
-        "threads": torch.get_num_threads(),
+        "threads": threads or torch.get_num_threads(),
         "precision": str(dtype).removeprefix("torch."),
         "system": platform.system(),
         "versions": {"uda-lab": lab.__version__, "python": platform.python_version()}

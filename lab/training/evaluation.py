@@ -1,21 +1,22 @@
 """Measuring a model. Nothing here changes its weights or draws from training's random numbers."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lab.config import Config
 from lab.data.domain import fixed_sample
-from lab.data.loaders import Loader
-from lab.metrics import accuracy, class_accuracies, disagreement, universal_scores
+from lab.methods import find_method
+from lab.metrics import disagreement
 from lab.models.dropout import Masks
 from lab.models.model import Model, Statistics, uncertainty
 from lab.models.statistics import statistics_for_source
-from lab.runs.folder import Row
 from lab.training.setup import TestData
+from lab.training.state import Callback, Row, State
 
 HYPOTHESES = 20  # fixed dropout masks, as in Figure 3c
 CURVE_SAMPLES = 1000
@@ -28,7 +29,8 @@ STACKED_PIXELS = 2**20  # bounds the memory of a stacked batch when F has dropou
 class Outputs:
     """What a model says about N inputs. Parts that were not asked for are empty."""
 
-    scores: np.ndarray  # (N, K) softmax with dropout off
+    scores: np.ndarray  # (N, K) the calibrated outputs, with dropout off
+    decoded: np.ndarray  # (N,) the answer, were nothing rejected
     knownness: np.ndarray  # (N,) what the model's rule for unknowns looks at; zeros without a rule
     uncertainty: np.ndarray  # (N,) eq. 15 over the fixed masks
     votes: np.ndarray  # (N, HYPOTHESES) the class that each fixed mask picks
@@ -38,7 +40,7 @@ class Outputs:
     @property
     def predictions(self) -> np.ndarray:
         """Class indices, with K for unknown."""
-        return np.where(self.knownness < self.threshold, self.scores.shape[1], self.scores.argmax(axis=1))
+        return np.where(self.knownness < self.threshold, self.scores.shape[1], self.decoded)
 
 
 @torch.no_grad()
@@ -47,8 +49,8 @@ def infer(model: Model, batches: Iterable[Tensor], seed: int | None = None, feat
 
     An input's result does not depend on its batch.
     """
-    columns: list[list[Tensor]] = [[], [], [], [], []]
-    stacks = seed is not None and model.drops_in_f
+    columns: list[list[Tensor]] = [[] for _ in range(6)]
+    stacks, objective = seed is not None and model.drops_in_f, model.objective
     for batch in batches:
         size = len(batch)
         if stacks:
@@ -56,53 +58,81 @@ def infer(model: Model, batches: Iterable[Tensor], seed: int | None = None, feat
         elif batch.is_cpu and (batch.ndim > 2 or seed is not None):
             size = CPU_IMAGES if batch.ndim > 2 else CPU_ROWS
         for x in batch.split(size):
-            scores = model.C(z := model.F(x)).softmax(dim=1)
-            row = [scores, model.rule.knownness(x, z, scores) if model.rule else x.new_zeros(len(x))]
+            outputs = objective.outputs(logits := model.C(z := model.F(x)))
+            knownness = model.rule.knownness(x, z, outputs) if model.rule else x.new_zeros(len(x))
+            row = [model.calibrated(logits), objective.decode(outputs), knownness]
             if seed is None:
                 row += [x.new_zeros(0), x.new_zeros(0, HYPOTHESES)]
             else:
                 masks = Masks(HYPOTHESES, seed)
-                samples = masks.by_pass(model.C(model.F(x, masks) if stacks else z, masks).softmax(dim=1))
-                row += [uncertainty(samples), samples.max(dim=2).indices.T]
+                samples = masks.by_pass(objective.outputs(model.C(model.F(x, masks) if stacks else z, masks)))
+                row += [uncertainty(samples), objective.decode(samples).T]
             for column, value in zip(columns, [*row, z if features else x.new_zeros(0)], strict=True):
                 column.append(value.cpu())
-    scores_, knownness, spread, votes, vectors = (torch.cat(column).numpy() for column in columns)
-    return Outputs(scores_, knownness, spread, votes, vectors, model.rule.threshold if model.rule else -np.inf)
+    arrays: list[Any] = [torch.cat(column).numpy() for column in columns]
+    return Outputs(*arrays, threshold=model.rule.threshold if model.rule else -np.inf)  # type: ignore[misc]
 
 
-def evaluate(
-    model: Model, test: TestData, config: Config, statistics: Statistics, full: bool, source: float | None = None
-) -> Row:
-    """One point of the learning curve, with the statistics of ``statistics`` for target inputs.
+class Evaluation(Callback):
+    """Measures the learning curve on ``test``. This is the only callback that is given the target's labels."""
 
-    A ``full`` evaluation uses all test samples, and the others a fixed choice of them. ``source`` is the accuracy
-    on the source, if that is known already.
-    """
+    def __init__(self, test: TestData) -> None:
+        self.test = test
 
-    def chosen(loader: Loader) -> np.ndarray:
-        return fixed_sample(len(loader), len(loader) if full else CURVE_SAMPLES)
+    def on_step(self, state: State) -> None:
+        """Measure a point, on a fixed sample, at each of the config's ``evaluations``."""
+        done, steps, points = state.step - state.first_step, state.phase.steps, state.config.evaluations
+        points = max(1, points // 3) if state.phase is state.phases[0] else points
+        if done < steps and done * points // steps > (done - 1) * points // steps:
+            state.check_finite()
+            state.ready_for_evaluation(full=False)
+            self._measure(state, state.phase.name, state.method.statistics, CURVE_SAMPLES)
 
-    if source is None:
-        answers = infer(
-            model.use(statistics_for_source(statistics)), test.source.clean(chosen(test.source))
-        ).scores.argmax(axis=1)
-        source = accuracy(test.source_labels[chosen(test.source)], answers, config.metric)
-    row: Row = {"statistics": statistics, "source_accuracy": source}
-    first, rest = np.split(chosen(test.target), [DISAGREEMENT_SAMPLES])
-    sampled = infer(model.use(statistics), test.target.clean(first), config.seed)
-    if model.rule or test.target_labels is not None:
-        parts = [sampled, infer(model, test.target.clean(rest))] if len(rest) else [sampled]
-        predictions = np.concatenate([part.predictions for part in parts])
-        if model.rule:
-            row["rejected"] = float(np.mean(predictions == model.classes))
-        if test.target_labels is not None:
-            labels = test.target_labels[chosen(test.target)]
-            row["target_accuracy"] = accuracy(labels, predictions, config.metric)
-            if full and config.metric == "mean-class":
-                each = class_accuracies(labels, predictions, model.classes + 1)[:-1]
-                row["class_accuracy"] = [None if np.isnan(value) else float(value) for value in each]
-            if model.rule:
-                knownness = np.concatenate([part.knownness for part in parts])
-                row |= universal_scores(labels, predictions, knownness, model.classes)
-    row["uncertainty"] = float(sampled.uncertainty.mean())
-    return row | {f"disagreement_{name}": value for name, value in disagreement(sampled.votes.T)._asdict().items()}
+    def on_phase_end(self, state: State) -> None:
+        """Measure on all test samples and, after pre-training, what target statistics alone would give."""
+        self._measure(state, state.phase.name, state.method.statistics)
+        if state.phase is state.phases[0]:
+            self._measure(state, "adabn", "target")
+
+    def _measure(self, state: State, phase: str, statistics: Statistics, most: int | None = None) -> None:
+        model, test, objective = state.model, self.test, state.model.objective
+        on_source, on_target = f"source_{objective.measure}", f"target_{objective.measure}"
+        if phase == "adabn":  # the source's statistics are as they were
+            source = state.history[-1][on_source]
+        else:
+            chosen = fixed_sample(len(test.source), most or len(test.source))
+            answers = infer(model.use(statistics_for_source(statistics)), test.source.clean(chosen)).decoded
+            source = objective.score(test.source_labels[chosen], answers)
+        row: Row = {"statistics": statistics, on_source: source}
+        first, rest = np.split(chosen := test.scored[:most], [DISAGREEMENT_SAMPLES])
+        sampled = infer(model.use(statistics), test.target.clean(first), state.config.seed)
+        if model.rule or test.target_labels is not None:
+            parts = [sampled, infer(model, test.target.clean(rest))] if len(rest) else [sampled]
+            predictions = np.concatenate([part.predictions for part in parts])
+            knownness = np.concatenate([part.knownness for part in parts]) if model.rule else None
+            row |= {"rejected": float(np.mean(predictions == model.classes))} if model.rule else {}
+            if test.target_labels is not None:
+                row[on_target] = objective.score(labels := test.target_labels[chosen], predictions)
+                row |= objective.details(labels, predictions, knownness)
+        row["uncertainty"] = float(sampled.uncertainty.mean())
+        if not math.isfinite(row["uncertainty"]):
+            raise state.diverged("The network's output")
+        state.log(phase, row | {f"disagreement_{k}": v for k, v in disagreement(sampled.votes.T)._asdict().items()})
+
+
+def summarise(state: State, classes: Sequence[str], commonness: float | None) -> dict[str, Any]:
+    """A run's result: the scores at the last step, each beside its value at the end of pre-training."""
+    last, config = {row["phase"]: row for row in state.history}, state.config
+    before, adabn, after = last["pretrain"], last["adabn"], state.history[-1]
+    summary = {key: getattr(config, key) for key in ("task", "method", "recipe", "seed", "metric")}
+    summary |= {"oracle": find_method(config.method).oracle, "steps": state.step, "seconds": state.seconds}
+    for key, value in after.items():
+        if isinstance(value, float) and not key.startswith(("seconds", "loss_", "disagreement_")):
+            summary |= {key: value, f"{key}_before": before[key]}
+    if config.universal and commonness is not None:
+        summary["commonness"] = commonness
+    if "class_accuracy" in after:
+        summary["class_accuracy"] = dict(zip(classes, after["class_accuracy"], strict=True))
+    if (key := f"target_{state.model.objective.measure}") in adabn:
+        summary[f"{key}_adabn"] = adabn[key]
+    return summary | ({"findings": findings} if (findings := state.method.findings()) else {})

@@ -1,6 +1,8 @@
-"""Defaults. ``quick`` has one setting for each kind of data; ``paper`` has one for each published protocol."""
+"""Defaults. ``quick`` has one setting for each kind of data; ``paper`` has one for each published protocol.
 
-from collections.abc import Callable
+What a method changes in them is in its own file.
+"""
+
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,67 +10,36 @@ from lab.config import INPUT_SIZES
 from lab.data.benchmarks.tasks import TASKS
 from lab.data.domain import Kind
 from lab.errors import ConfigError, unknown
-
-# Pre-training and adapting steps, from the number of batches in the source and in the target.
-Lengths = Callable[[int, int], tuple[int, int]]
+from lab.methods.base import Method
+from lab.methods.recipes import Lengths, RecipeChange, between, fixed
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Settings and the lengths of the two phases, and what differs for particular methods."""
+    """Settings, and the lengths of the two phases. Raise ``revision`` when a change here alters results."""
 
     settings: dict[str, Any]
     lengths: Lengths
     options: dict[str, Any] = field(default_factory=dict)
-    methods: dict[str, "Change"] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Change:
-    """One method's departures from a recipe."""
-
-    settings: dict[str, Any] = field(default_factory=dict)
-    options: dict[str, Any] = field(default_factory=dict)
-    lengths: Lengths | None = None
-
-
-def _fixed(pretrain: int, adapt: int) -> Lengths:
-    return lambda source, target: (pretrain, adapt)
-
-
-def _between(low: int, steps: int, high: int) -> int:
-    return max(low, min(steps, high))
+    revision: int = 1
 
 
 _MLP = {"network": "mlp", "batch_size": 128}
 _VECTORS = {"lr": 1e-3, "schedule": "cosine", "evaluations": 6}
-_SMALL_ADVERSARY = Change(options={"hidden": 128})
 
 QUICK: dict[Kind, Recipe] = {
-    "points": Recipe(
-        _MLP | {"dropout_f": 0.1, "lr": 2e-2, "schedule": "cosine", "evaluations": 6},
-        _fixed(100, 200),
-        methods={"uan": Change(options={"hidden": 32})},
-    ),
+    "points": Recipe(_MLP | {"dropout_f": 0.1, "lr": 2e-2, "schedule": "cosine", "evaluations": 6}, fixed(100, 200)),
     "table": Recipe(
         _VECTORS | {"network": "dense"},
-        lambda source, target: (_between(200, 5 * source, 5000), _between(400, 5 * target, 5000)),
-        methods={"uan": _SMALL_ADVERSARY},
+        lambda source, target: (between(200, 5 * source, 5000), between(400, 5 * target, 5000)),
     ),
     "photos": Recipe(
         _VECTORS | {"network": "bottleneck", "backbone": "resnet50"},
-        lambda source, target: (_between(200, 4 * source, 5000), _between(400, 4 * target, 5000)),
+        lambda source, target: (between(200, 4 * source, 5000), between(400, 4 * target, 5000)),
     ),
     "small-images": Recipe(
         {"network": "conv28", "augment": "affine", "standardise": True, "lr": 4e-3, "schedule": "cosine"},
-        lambda source, target: (_between(300, 5 * source, 600), _between(600, 40 * target, 1500)),
-        methods={
-            "uan": _SMALL_ADVERSARY,
-            "muda-plus": Change(
-                {"network": "conv-deep", "augment": "strong"},
-                lengths=lambda source, target: (_between(300, 15 * source, 600), _between(600, 40 * target, 2400)),
-            ),
-        },
+        lambda source, target: (between(300, 5 * source, 600), between(600, 40 * target, 1500)),
     ),
 }
 
@@ -92,36 +63,16 @@ _FINE_TUNE = {
     "evaluations": 20,
     "checkpoint_seconds": 120,
 }
-_UAN = {
-    "backbone": "resnet50",
-    "network": "narrow-head",
-    "dropout_c": 0.0,
-    "augment": "crop-flip",
-    "batch_size": 36,
-    "optimizer": "nesterov",
-    "lr": 1e-3,
-    "backbone_lr_scale": 0.1,
-    "schedule": "inverse",
-}
 
 PAPER: dict[str, Recipe] = {
-    "moons": Recipe(
-        _MLP | {"dropout_c": 0.5, "evaluations": 40},
-        _fixed(2000, 2000),
-        methods={"muda": Change(options={"passes": 50})},
-    ),
+    "moons": Recipe(_MLP | {"dropout_c": 0.5, "evaluations": 40}, fixed(2000, 2000)),
     "28px": _small("conv28", 32, "auto"),
     "32px": _small("conv32", 36, "colour"),
     "40px": _small("conv40", 44, "colour"),
-    "office31": Recipe(
-        _FINE_TUNE | {"backbone": "resnet50"},
-        _fixed(2000, 5000),
-        methods={"uan": Change(_UAN, lengths=_fixed(0, 20_000))},
-    ),
+    "office31": Recipe(_FINE_TUNE | {"backbone": "resnet50"}, fixed(2000, 5000)),
     "visda17": Recipe(
         _FINE_TUNE | {"backbone": "resnet101", "augment": "crop-flip", "optimizer": "sgd", "lr": 1e-4},
         lambda source, target: (source, 5 * target),
-        methods={"muda": Change(options={"class_balance": 0.01}), "uan": Change(_UAN, lengths=_fixed(0, 30_000))},
     ),
     "minidomainnet": Recipe(
         _FINE_TUNE | {"backbone": "resnet18", "resize": 104, "image_size": 96},
@@ -142,22 +93,25 @@ def recipe_kind(kinds: set[Kind], backbone: str | None, network: str | None) -> 
     return "small-images"
 
 
-def find_recipe(task: str | None, name: str, kind: Kind, method: str) -> Recipe:
+def find_recipe(task: str | None, name: str, kind: Kind, method: type[Method]) -> Recipe:
     """The recipe for a task or a kind of data, with ``method``'s changes made."""
+    key: str
     if name == "quick":
-        recipe = QUICK[kind]
+        key, recipe = kind, QUICK[kind]
     elif name != "paper":
         raise unknown("recipe", name, ("quick", "paper"))
     elif task and ("backbone" in PAPER[TASKS[task].protocol].settings) == (kind == "photos"):
-        recipe = PAPER[TASKS[task].protocol]
+        recipe = PAPER[key := TASKS[task].protocol]
     elif kind in _NEAREST:
-        recipe = PAPER[_NEAREST[kind]]
+        recipe = PAPER[key := _NEAREST[kind]]
     else:
         raise ConfigError("The paper has no recipe for tables. Use the quick recipe.")
-    change = recipe.methods.get(method, Change())
-    return replace(
-        recipe,
-        settings=recipe.settings | change.settings,
-        options=change.options,
-        lengths=change.lengths or recipe.lengths,
-    )
+    change = method.recipes.get(key, RecipeChange())
+    options = {key: value for key, value in change.options.items() if key in method.Options.model_fields}
+    settings, lengths = recipe.settings | change.settings, change.lengths or recipe.lengths
+    return replace(recipe, settings=settings, options=options, lengths=lengths)
+
+
+def revision_of(stored: str, method: type[Method]) -> str:
+    """A config's revision with the method's part brought up to date. The config holds its recipe's settings itself."""
+    return f"{method.revision}.{stored.partition('.')[2]}"

@@ -1,14 +1,16 @@
 """From a request to a full config, and back."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lab.config import INPUT_SIZES, REQUEST, TUNABLE, Config
 from lab.data.benchmarks.tasks import TASKS, find_task
+from lab.data.domain import Kind
 from lab.data.loading import kind_of, locate
 from lab.errors import ConfigError, DataError, unknown
-from lab.methods import find_method, register
+from lab.methods import default_method, requested_method
 from lab.methods.digest import code_digest
 from lab.process import command_line
 from lab.training.recipes import WHEN_FROZEN, WHEN_THAWED, find_recipe, recipe_kind
@@ -29,13 +31,6 @@ def _domains(task: str | None, source: Any, target: Any) -> tuple[list[str], str
     if task is not None or source is None or target is None or not sources:
         raise ConfigError("Give either a task, or both a source and a target. `uda-lab tasks` lists the tasks.")
     return [locate(each, "source") for each in sources], locate(target, "target")
-
-
-def default_method(task: str | None, recipe: str, universal: bool) -> str:
-    """The method used when none is named: the paper's on its tasks, and the lab's own elsewhere."""
-    if universal:
-        return "sieve"
-    return "muda" if task or recipe == "paper" else "muda-plus"
 
 
 def _check_network(config: Config, images: bool) -> None:
@@ -77,6 +72,15 @@ def _split_settings(method: "type[Method]", given: dict[str, Any]) -> tuple[dict
     return {key: getattr(checked, key) for key in settings}, options
 
 
+def own_settings(
+    settings: dict[str, Any], method: "type[Method] | None", others: "Iterable[type[Method]]"
+) -> dict[str, Any]:
+    """``settings`` without the options that only ``others`` have."""
+    foreign = {key for other in others for key in other.Options.model_fields}
+    foreign -= set(method.Options.model_fields if method else ())
+    return {key: value for key, value in settings.items() if _ALIASES.get(key, key) not in foreign}
+
+
 def resolve(
     task: str | None = None,
     *,
@@ -90,26 +94,29 @@ def resolve(
 ) -> Config:
     """Check a request and fill in its recipe. ``given`` holds config fields and the method's own options."""
     sources, target = _domains(task, source, target)
-    kinds = {kind_of(domain) for domain in (*sources, target)}
+    request = {"task": task, "source": sources, "target": target, "recipe": recipe, "seed": seed, "device": device}
+    return configure({kind_of(domain) for domain in (*sources, target)}, request, method, given)
+
+
+def configure(
+    kinds: set[Kind], request: dict[str, Any], method: "str | type[Method] | None", given: dict[str, Any]
+) -> Config:
+    """``resolve`` for data whose ``kinds`` are known. ``request`` has the fields of ``REQUEST``, but for the method."""
+    task, recipe = request.get("task"), request["recipe"]
     if len(kinds) > 1 and not kinds <= _IMAGES:
         raise DataError(f"The source and the target hold different kinds of data: {' and '.join(sorted(kinds))}.")
     universal = bool(given.get("labels")) or Config.checked({"universal": given.get("universal", False)}).universal
     method = method or default_method(task, recipe, universal)
-    chosen = find_method(method) if isinstance(method, str) else register(method)
+    chosen = requested_method(method)
     settings, options = _split_settings(chosen, given)
 
     kind = recipe_kind(kinds, settings.get("backbone"), settings.get("network"))
-    defaults = find_recipe(task, recipe, kind, chosen.name)
+    defaults = find_recipe(task, recipe, kind, chosen)
     values = defaults.settings | ({"metric": TASKS[task].metric} if task else {})
     if values.get("backbone") and settings.get("frozen", values.get("frozen", True)) != values.get("frozen", True):
         values |= WHEN_FROZEN if settings["frozen"] else WHEN_THAWED
-    values |= {"task": task, "source": sources, "target": target, "method": chosen.name, "code": code_digest(chosen)}
-    values |= {
-        "recipe": recipe,
-        "seed": seed,
-        "device": device,
-        "universal": chosen.rejects or bool(settings.get("labels")),
-    }
+    values |= request | {"method": chosen.name, "universal": chosen.rejects or bool(settings.get("labels"))}
+    values |= {"code": code_digest(chosen), "revision": f"{chosen.revision}.{defaults.revision}"}
     plain = Config.checked(values | {"options": chosen.Options.checked(defaults.options).model_dump(mode="json")})
     options = chosen.Options.checked(defaults.options | options).model_dump(mode="json")
     config = Config.checked(values | settings | {"options": options, "universal": universal or chosen.rejects})

@@ -1,7 +1,7 @@
 """From a config and a problem to feeds on the device and a network to suit them."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,22 +11,27 @@ from torch import nn
 
 from lab.config import INPUT_SIZES, Config, Preprocessing
 from lab.data.benchmarks.catalogue import DOMAINS
-from lab.data.domain import Split
+from lab.data.domain import Split, scored_positions
 from lab.data.images import open_image
-from lab.data.loaders import Loader, TrainingData
-from lab.data.loading import load_problem
+from lab.data.loaders import Loader, Taught, TrainingData
+from lab.data.loading import kind_of, load_problem
 from lab.data.problem import Problem
-from lab.errors import DataError
+from lab.errors import ConfigError, DataError
 from lab.methods import find_method
+from lab.methods.base import Method, Phase, Pretraining
 from lab.models.backbones import Backbone, load_backbone
 from lab.models.custom import custom_model
 from lab.models.features import Encoder
 from lab.models.model import Model
 from lab.models.networks import build_model
+from lab.objectives.base import Objective
+from lab.objectives.classification import Classification
+from lab.store.files import key_of
 from lab.training.device import choose_dtype, reuse_freed_memory
 from lab.training.recipes import find_recipe, recipe_kind
+from lab.training.state import Callback
 
-Tick = Callable[[int, int], None]
+Tick = Callable[[int, int], object]
 Networks = tuple[nn.Module, nn.Module]  # a user's own F and C
 
 
@@ -38,18 +43,28 @@ class Pipeline:
     preprocessing: Preprocessing
     device: torch.device
     dtype: torch.dtype
+    objective: Objective
     backbone: Backbone | None = None
     networks: Networks | None = None
+    threads: int | None = None  # for training; by default torch's own count
+    cached: bool = True  # whether a frozen backbone's features are kept on disk
 
     @classmethod
     def choose(
-        cls, config: Config, problem: Problem, device: torch.device, networks: Networks | None = None
+        cls,
+        config: Config,
+        problem: Problem,
+        device: torch.device,
+        networks: Networks | None = None,
+        cached: bool = True,
     ) -> "Pipeline":
         """The pipeline for a new run."""
         backbone = load_backbone(config) if config.backbone else None
         preprocessing = backbone.preprocessing if backbone else _preprocessing_for(config, problem)
         preprocessing = preprocessing.model_copy(update={"bits": problem.target.bits})
-        return cls(config, preprocessing, device, choose_dtype(config, device), backbone, networks)
+        objective, dtype = Classification(problem.source.classes, config.metric), choose_dtype(config, device)
+        threads = 1 if config.network == "mlp" else None  # that network is too small to gain from a second
+        return cls(config, preprocessing, device, dtype, objective, backbone, networks, threads, cached)
 
     @cached_property
     def encoder(self) -> Encoder | None:
@@ -65,11 +80,11 @@ class Pipeline:
         """The inputs of ``split``, ready for the network."""
         labels = split.y if labelled else None
         if self.encoder:
-            features = self.encoder(split, tick)
+            features = self.encoder(split, tick) if self.cached else self.encoder.compute(split.x)
             return Loader(features, Preprocessing(features=features.shape[1]), self.device, labels)
         return Loader(split.x, self.preprocessing, self.device, labels)
 
-    def model(self, classes: int) -> Model:
+    def model(self) -> Model:
         """A new model on the device."""
         reuse_freed_memory()
         preprocessing = self.preprocessing
@@ -79,10 +94,10 @@ class Pipeline:
                 if preprocessing.features
                 else (2, preprocessing.channels, preprocessing.size, preprocessing.size)
             )
-            return custom_model(self.networks, example, classes, self.config.dropout_c).to(self.device)
+            return custom_model(self.networks, example, self.objective, self.config.dropout_c).to(self.device)
         inputs = self.backbone.width if self.backbone else preprocessing.features or preprocessing.channels
         tuned = copy.deepcopy(self.backbone.network) if self.backbone and not self.encoder else None
-        return build_model(self.config, inputs, classes, tuned).to(self.device)
+        return build_model(self.config, inputs, self.objective, tuned).to(self.device)
 
 
 def _preprocessing_for(config: Config, problem: Problem) -> Preprocessing:
@@ -107,18 +122,27 @@ class TestData:
     source_labels: np.ndarray
     target: Loader
     target_labels: np.ndarray | None
+    scored: np.ndarray  # see ``scored_positions``
 
 
 def make_loaders(
-    problem: Problem, pipeline: Pipeline, tick: Tick = lambda done, total: None
+    problem: Problem, pipeline: Pipeline, callbacks: Sequence[Callback] = ()
 ) -> tuple[TrainingData, TestData]:
     """Put the problem on the device. This is the one place where target labels part from target inputs."""
-    source, target = problem.source, problem.target
-    train = TrainingData(pipeline.loader(source.train, True, tick), pipeline.loader(target.train, False, tick))
+
+    def tick(done: int, total: int) -> None:
+        for callback in callbacks:
+            callback.on_features(done, total)
+
+    source, target, given = problem.source, problem.target, pipeline.config.taught
+    taught = Taught(np.array([*given]), np.array([*map(source.classes.index, given.values())])) if given else None
+    train = TrainingData(pipeline.loader(source.train, True, tick), pipeline.loader(target.train, False, tick), taught)
     source_test = train.source if source.test is source.train else pipeline.loader(source.test, False, tick)
     target_test = train.target if target.test is target.train else pipeline.loader(target.test, False, tick)
     assert source.test.y is not None
-    return train, TestData(source_test, source.test.y, target_test, target.test.y)
+    return train, TestData(
+        source_test, source.test.y, target_test, target.test.y, scored_positions(target, pipeline.config)
+    )
 
 
 def problem_for(config: Config, oracle: bool | None = None) -> Problem:
@@ -138,7 +162,28 @@ def problem_for(config: Config, oracle: bool | None = None) -> Problem:
 def with_lengths(config: Config, problem: Problem) -> Config:
     """Fill in the step counts that were left to the recipe."""
     kind = recipe_kind({problem.source.kind, problem.target.kind}, config.backbone, config.network)
-    recipe = find_recipe(config.task, config.recipe, kind, config.method)
+    recipe = find_recipe(config.task, config.recipe, kind, find_method(config.method))
     batches = (max(1, len(domain.train) // config.batch_size) for domain in (problem.source, problem.target))
     lengths = zip(("pretrain_steps", "adapt_steps"), recipe.lengths(*batches), strict=True)
-    return config.model_copy(update={key: steps for key, steps in lengths if getattr(config, key) is None})
+    config = config.model_copy(update={key: steps for key, steps in lengths if getattr(config, key) is None})
+    return config if phases_of(config)[0].steps else config.model_copy(update={"pretrain_steps": 0})
+
+
+def phases_of(config: Config) -> list[Phase]:
+    """The phases of the config's method. The first is always ``pretrain``; it has no steps if the method skips it."""
+    phases = find_method(config.method).phases(config)
+    phases = [Phase("pretrain", Pretraining, 0)] * (not phases or phases[0].name != "pretrain") + phases
+    if len(phases) < 2 or len({"adabn", *(phase.name for phase in phases)}) <= len(phases):
+        raise ConfigError(f"{config.method} needs a phase after 'pretrain', and a name of its own for each phase.")
+    return phases
+
+
+def pretraining_key(config: Config) -> str:
+    """Equal for configs whose pre-training is, so that it can be done once."""
+    method = find_method(config.method)
+    if method.phases.__func__ is not Method.phases.__func__:  # type: ignore[attr-defined]
+        return key_of(config.identity())
+    shared = config.identity("method", "options", "code", "revision", "adapt_steps", "adapt_lr")
+    kind = recipe_kind(set(map(kind_of, (*config.source, config.target))), config.backbone, config.network)
+    lengths = find_recipe(config.task, config.recipe, kind, method).lengths
+    return key_of(shared, method.oracle, [lengths(2**power, 2**power)[0] for power in range(16)])

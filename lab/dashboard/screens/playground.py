@@ -9,13 +9,14 @@ import streamlit as st
 from lab import figures
 from lab.analysis.boundaries import scene, score_table
 from lab.analysis.playground import Play
+from lab.config import TUNABLE
 from lab.dashboard.presets import PRESETS
 from lab.dashboard.widgets import chart
 from lab.data.toys import POINT_LIMIT, SHAPES, Toy
 from lab.errors import ConfigError
-from lab.methods import BUILT_IN
+from lab.methods import BUILT_IN, ORACLES
 
-CHOICES = {"shape": list(SHAPES), "method": [name for name in BUILT_IN if name != "target-only"]}
+CHOICES = {"shape": list(SHAPES), "method": [name for name in BUILT_IN if name not in ORACLES]}
 # For each slider: its label, default, lowest value, highest value and step.
 SLIDERS: dict[str, tuple[str, Any, Any, Any, Any]] = {
     "rotation": ("Rotation (°)", 30, -90, 90, 5),
@@ -32,6 +33,7 @@ SLIDERS: dict[str, tuple[str, Any, Any, Any, Any]] = {
     "dropout_f": ("Dropout in F", 0.1, 0.0, 0.5, 0.05),
 }
 DEFAULTS: dict[str, Any] = {"shape": "moons", "method": "muda", "points": ()} | {k: v[1] for k, v in SLIDERS.items()}
+LEARNER = ("passes", "weight", "dropout_c", "dropout_f")
 state = st.session_state
 
 
@@ -74,7 +76,6 @@ if "shape" not in state:  # a new visit, or a return from another page
     state.update({key: from_url(key) for key in DEFAULTS})
 values = {key: state[key] for key in DEFAULTS}
 state.preset = next((name for name, preset in PRESETS.items() if values == DEFAULTS | preset.settings), None)
-unused = ("passes",) * (state.method != "muda") + ("weight",) * (state.method in ("source-only", "adabn"))
 
 controls, stage = st.columns([3, 7], gap="large")
 with controls:
@@ -87,9 +88,6 @@ with controls:
     shift, learner = st.tabs(["The target", "The method"])
     with shift:
         sliders("rotation", "noise", "shift_x", "shift_y", "imbalance", "seed", "new_clusters", "missing_classes")
-    with learner:
-        sliders("passes", "weight", "dropout_c", "dropout_f", disabled=unused)
-        st.caption("F is the feature extractor, which adaptation moves. C is the classifier on top of it.")
     tools = ["target", *(f"class {k}" for k in range(SHAPES[state.shape][0]))]
     st.pills("Add points: choose a kind, then click in an upper panel", tools, key="tool")
     if state.points:
@@ -102,7 +100,7 @@ if url != st.query_params.to_dict():
     st.query_params.from_dict(url)
 
 toy = Toy.checked({key: value for key, value in values.items() if key in Toy.model_fields})
-settings = tuple((key, values[key]) for key in ("passes", "weight", "dropout_c", "dropout_f") if key not in unused)
+settings = tuple((key, values[key]) for key in LEARNER if values[key] != DEFAULTS[key])
 play = Play(toy, state.method, state.seed, settings)
 with stage:
     st.pills("Presets", list(PRESETS), key="preset", on_change=apply_preset, label_visibility="collapsed")
@@ -113,7 +111,7 @@ with stage:
         "The target's labels serve only to score the result."
     )
     slot = st.container()
-    if "lab.training.phases" not in sys.modules and not play.path.exists():  # show the data while torch loads
+    if "lab.training.fit" not in sys.modules and not play.path.exists():  # show the data while torch loads
         with (slot := st.empty()).container():  # type: ignore[assignment]
             chart(figures.playground(scene(play.problem()), state.points), "data", None)
             st.caption("Training…")
@@ -127,3 +125,6 @@ with stage:
             key=key,
             **clicks,
         )
+with learner:  # last, since knowing the method's options takes torch
+    sliders(*LEARNER, disabled=tuple(key for key in LEARNER if key not in (*TUNABLE, *animation["options"])))
+    st.caption("F is the feature extractor, which adaptation moves. C is the classifier on top of it.")
