@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lab.errors import DataWarning, LabError, shortages_explained
-from lab.process import collect_seldom
+from lab.errors import DataError, DataWarning, LabError, shortages_explained
+from lab.process import collect_seldom, command_line
 
 if TYPE_CHECKING:
     from lab.runs.run import Run
@@ -165,6 +165,37 @@ def report(run: RunFolder, out: Annotated[Path | None, typer.Option(help="The HT
 
     opened = load_run(run)
     print(*report(opened).lines(), f"Report: {write_report(opened, out)}", sep="\n")
+
+
+@app.command()
+def ask(
+    run: RunFolder,
+    count: Annotated[int, typer.Option("--count", "-n", help="How many samples.")] = 20,
+    out: Annotated[Path, typer.Option(help="A new CSV file.")] = Path("to-label.csv"),
+) -> None:
+    """List the target samples whose labels would help most, for you to fill in."""
+    from lab.runs.run import load_run
+    from lab.store.files import csv_text, write_text
+
+    if out.exists():  # even an earlier list, since it may hold labels by now
+        raise DataError(f"{out} already exists, and your files are never changed. Choose another name.")
+    asked = (opened := load_run(run)).ask(count)
+    write_text(out, csv_text(asked))
+    print(f"Wrote {len(asked)} samples to {out}. Fill in its column 'label' with one of: {', '.join(opened.classes)}.")
+    print(f"Then: {command_line('teach', run, out)}")
+
+
+@app.command()
+def teach(
+    run: RunFolder,
+    labels: Annotated[Path, typer.Argument(help="A table with the columns input and label, as ask writes it.")],
+    out: Annotated[Path | None, typer.Option(help="A new folder for the new run.")] = None,
+    device: Annotated[str | None, typer.Option(help="By default, the run's own.")] = None,
+) -> None:
+    """Train a new run that also learns from your labels of target samples."""
+    from lab.runs.run import load_run
+
+    _finish(load_run(run).teach(labels, out, device))
 
 
 @app.command()

@@ -3,14 +3,13 @@
 import pandas as pd
 
 from lab.analysis.outputs import STAGES, outputs, sample_table
+from lab.runs.folder import SPOT_SAMPLES
 from lab.runs.run import Run
-
-SAMPLES = 36
 
 
 def spot_rows(run: Run) -> list[int]:
     """The rows of ``sample_table`` that a spot check shows. The table's order is random."""
-    return list(range(min(SAMPLES, len(outputs(run)["target_labels"]))))
+    return list(range(min(SPOT_SAMPLES, len(outputs(run)["target_labels"]))))
 
 
 def _marks(run: Run) -> dict[str, pd.Series]:

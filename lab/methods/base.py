@@ -118,6 +118,7 @@ class Method(nn.Module):
     statistics: ClassVar[Statistics] = "target"  # the normalisation statistics for target inputs
     balanced: ClassVar[bool] = False  # source batches draw all classes equally often
     rejects: ClassVar[bool] = False  # made for targets with new classes, so its runs are always universal
+    teachable: ClassVar[bool] = False  # learns from ``data.taught``, the labels that a user hands to ``teach``
     oracle: ClassVar[bool] = False  # trains on the target's labels in place of the source's
 
     class Options(settings.Settings):

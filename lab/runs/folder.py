@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 NAME_LIMIT = 120
+SPOT_SAMPLES = 36  # the first of the target's fixed random order
 Stage = Literal["before", "after"]
 Row = dict[str, Any]
 
@@ -67,7 +68,7 @@ class RunFolder:
     @classmethod
     def create(cls, config: Config, out: str | Path | None = None) -> Self:
         """Make a new run at ``out``, or in the home folder. Nothing that exists is overwritten."""
-        name = f"{title_of(config)} {config.method}"
+        name = f"{title_of(config)} {config.method}" + (f", {len(config.taught)} taught" if config.taught else "")
         record = {
             "format": FORMAT,
             "name": name,

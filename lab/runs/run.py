@@ -7,19 +7,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lab.errors import DataError, LabError, RunError
+from lab.errors import ConfigError, DataError, LabError, RunError
 from lab.methods import BUILT_IN, find_method
-from lab.runs.folder import RunFolder, Stage
+from lab.runs.folder import SPOT_SAMPLES, RunFolder, Stage
 from lab.runs.index import remember, run_paths
+from lab.store.files import write_json
 from lab.store.paths import runs_root
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
     from lab.data.domain import Split
     from lab.data.problem import Problem
     from lab.models.model import Model, Statistics
     from lab.training.setup import Networks, Pipeline
+
+ASK_LIMIT = 10_000
 
 
 class Run(RunFolder):
@@ -36,6 +40,104 @@ class Run(RunFolder):
         from lab.training.predict import predict
 
         return predict(self.pipeline, self.model(stage), inputs)
+
+    def ask(self, count: int = 20) -> "pd.DataFrame":
+        """Pick the target samples whose labels would help most. Taught ones and the spot check's are left out.
+
+        Parameters
+        ----------
+        count : int
+            How many to pick.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row a sample. ``input`` names it as ``predict`` does, and ``label`` is empty, for you to fill in.
+
+        Examples
+        --------
+        >>> asked = run.ask(20)
+        """
+        import pandas as pd
+
+        positions = self.asked_positions(count)
+        return pd.DataFrame({"input": self.named_target()[0].take(positions).names, "label": None})
+
+    def asked_positions(self, count: int) -> "np.ndarray":
+        """The places, in the target's training split, of the samples that ``ask`` picks."""
+        import numpy as np
+
+        from lab.data.domain import scored_positions
+        from lab.runs.teaching import check_teachable
+        from lab.training.selection import choose
+        from lab.training.setup import make_loaders
+
+        check_teachable(self.config, self.require()["oracle"])
+        if not 1 <= count <= ASK_LIMIT:
+            raise ConfigError(f"Ask for 1 to {ASK_LIMIT:,} labels at a time.")
+        target = self.problem.target
+        spot = scored_positions(target, self.config)[:SPOT_SAMPLES] if target.test is target.train else np.array([])
+        untaught = np.setdiff1d(np.arange(len(target.train)), [*self.config.taught])
+        allowed = np.setdiff1d(untaught, spot[: max(1, len(untaught) - count)])  # a tiny target has a smaller check
+        if not len(allowed):
+            raise DataError("There is no target sample left to ask about.")
+        data = make_loaders(self.problem, self.pipeline)[0]
+        return choose(self.model("before"), self.model("after"), data, min(count, len(allowed)), allowed)
+
+    def teach(
+        self, labels: Any, out: str | Path | None = None, device: str | None = None, progress: bool = True
+    ) -> "Run":
+        """Train a new run that also learns from labels of target samples. This run stays as it is.
+
+        The new run keeps the labels that this one was taught, and leaves all taught samples out of its scores.
+
+        Parameters
+        ----------
+        labels : dict, data frame, str or Path
+            ``{input: label}``, or the table from ``ask`` with ``label`` filled in. Empty labels are passed over.
+        out : str or Path, optional
+            A new folder for the new run.
+        device : str, optional
+            By default, this run's.
+        progress : bool
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        Run
+            The new run, finished.
+
+        Examples
+        --------
+        >>> asked = run.ask(5)
+        >>> better = run.teach({name: "1" for name in asked["input"]})
+        """
+        from lab.runs.storage import complete
+
+        better = self.with_labels(labels, out, device)
+        complete(better, networks=self.networks, progress=progress)
+        return better
+
+    def with_labels(self, labels: Any, out: str | Path | None = None, device: str | None = None) -> "Run":
+        """The run that ``teach`` makes, not yet trained. It takes over the spot check's labels."""
+        from lab.data.domain import scored_positions
+        from lab.runs.teaching import check_teachable, locate_labels, read_labels, taught_config
+
+        check_teachable(self.config, self.require()["oracle"])
+        names, target = self.named_target()[0].names, self.problem.target
+        if not (taught := locate_labels(read_labels(labels), names, self.classes)):  # type: ignore[arg-type]
+            raise DataError("There are no labels to teach. Fill in the column 'label' of what ask gave.")
+        config = taught_config(self.config, taught, device)
+        if not len(order := scored_positions(target, config)):
+            raise DataError(
+                "Every target sample would be taught, with none left to score. Give it as a source instead."
+            )
+        better, rows = Run.create(config, out), {position: row for row, position in enumerate(order[:SPOT_SAMPLES])}
+        better.networks, earlier = self.networks, scored_positions(target, self.config)
+        kept = {rows[earlier[row]]: name for row, name in self.spot_labels.items() if earlier[row] in rows}
+        if kept:
+            write_json(better.path / "spot-check.json", kept)
+        return better
 
     def statistics_for(self, stage: Stage, domain: "Statistics") -> "Statistics":
         """Whose normalisation statistics serve inputs from ``domain``. "Before" always uses the source's."""
