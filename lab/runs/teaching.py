@@ -64,7 +64,7 @@ def locate_labels(pairs: Sequence[tuple[str, str]], names: Sequence[Any], classe
 
 def taught_config(config: Config, taught: dict[int, str], device: str | None) -> Config:
     """``config`` with more labels. A method that cannot learn from them gives way to the default."""
-    request = config.request() | ({"device": device} if device else {})
+    request: dict[str, Any] = config.request() | ({"device": device} if device else {})
     if config.code or not find_method(config.method).teachable:
         request = {key: value for key, value in request.items() if key not in config.options} | {"method": DEFAULT}
     return resolve(**request).model_copy(update={"taught": dict(sorted((config.taught | taught).items()))})
