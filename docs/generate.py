@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import pandas as pd
+from docstrings import reference
 
 from lab.analysis.summary import SCORES
-from lab.config import TUNABLE, Config
+from lab.config import GROUPS
 from lab.methods import BUILT_IN, find_method
 from lab.paper.gallery import read_gallery
 from lab.paper.tables import mean_and_spread, recorded, render
@@ -26,9 +27,13 @@ def _meaning(field: Any) -> str:
 
 
 def settings() -> str:
-    """The config's fields."""
-    rows = [(f"`{name}`", _meaning(Config.model_fields[name])) for name in TUNABLE]
-    return render(pd.DataFrame(rows, columns=["Setting", "Meaning"]))
+    """The config's fields, group by group."""
+    rows = [
+        (str(group.__doc__).rstrip(".") * (number == 0), f"`{name}`", _meaning(field))
+        for group in GROUPS
+        for number, (name, field) in enumerate(group.model_fields.items())
+    ]
+    return render(pd.DataFrame(rows, columns=["Group", "Setting", "Meaning"]))
 
 
 def options() -> str:
@@ -82,7 +87,7 @@ def down(name: str, *scores: str) -> str:
 
 def pages() -> dict[str, str]:
     """Each page as it should be."""
-    makers = {maker.__name__: maker for maker in (settings, options, gallery, across, down)}
+    makers = {maker.__name__: maker for maker in (reference, settings, options, gallery, across, down)}
 
     def refill(block: re.Match[str]) -> str:
         return block[1] + makers[block[2]](*block[3].split()) + block[4]

@@ -11,7 +11,15 @@ _NO_MEMORY = re.compile("OutOfMemoryError|out of memory|can't allocate memory|no
 
 
 class LabError(Exception):
-    """A mistake in a request. The message names the cause and the remedy."""
+    """A mistake in a request. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> try:
+    ...     lab.train("mons")
+    ... except lab.LabError as error:
+    ...     print(error)
+    """
 
 
 class ConfigError(LabError, ValueError):

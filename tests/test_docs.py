@@ -1,19 +1,25 @@
 """The docs' examples run, their links lead somewhere, and the reference follows the config."""
 
+import doctest
+import inspect
 import re
 import runpy
 import shlex
 import sys
 
+import numpy as np
 import pytest
 from helpers import BRIEF, ROOT, sensor_table, write_shapes
 from typer.main import get_command
 
+import lab
 from lab import cli
 from lab.jobs import sweeps
 from lab.runs import api
 from lab.training import resolve
 
+sys.path.append(str(ROOT / "docs"))
+PUBLIC = runpy.run_path(str(ROOT / "docs" / "docstrings.py"))["public"]()
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 pytestmark = pytest.mark.filterwarnings("ignore::lab.errors.DataWarning")
 
@@ -56,6 +62,26 @@ def test_commands_run_or_at_least_parse(page, example_files, monkeypatch):
             with pytest.raises(SystemExit) as leaving:
                 cli.main()
             assert leaving.value.code == 0, line
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_docstring_explains_its_parameters_and_result(name):
+    thing, text = PUBLIC[name], inspect.getdoc(PUBLIC[name])
+    assert ">>> " in text
+    if inspect.isfunction(thing):
+        signature = inspect.signature(thing)
+        explained = re.findall(r"\w+", " ".join(re.findall(r"^([\w, *]+(?: :|$))", text, re.MULTILINE)))
+        assert set(signature.parameters) - {"self"} <= set(explained)
+        assert ("Returns\n---" in text) == (signature.return_annotation is not None)
+
+
+def test_the_docstrings_examples_run(image_run, universal_run, example_files):
+    x = np.random.default_rng(0).normal(size=(200, 4))
+    given = {"lab": lab, "image_run": image_run, "universal_run": universal_run, "X": x, "X_new": x + 0.3}
+    given |= {"run": lab.train("moons"), "y": x[:, 0] > 0}
+    given["model"] = lab.AdaptiveClassifier("muda", settings=BRIEF).fit(x, given["y"])
+    for thing in PUBLIC.values():
+        exec("".join(example.source for example in doctest.DocTestParser().get_examples(thing.__doc__)), dict(given))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

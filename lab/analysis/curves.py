@@ -10,6 +10,8 @@ from lab.analysis.summary import conditions
 from lab.runs.run import Run
 from lab.store.files import key_of
 
+__all__ = ["learning_curve", "mean_curves", "disagreement_curve"]
+
 POINTS = 1000  # more than a screen can show
 
 
@@ -18,6 +20,22 @@ def learning_curve(run: Run, points: int | None = POINTS) -> pd.DataFrame:
 
     The AdaBN control is the first point of adaptation if the method goes on with target statistics, and is left
     out if not.
+
+    Parameters
+    ----------
+    run : Run
+        A run that has started.
+    points : int, optional
+        About how many to keep; None keeps all.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row an evaluation, with the columns of ``run.metrics``.
+
+    Examples
+    --------
+    >>> lab.analysis.curves.learning_curve(run)
     """
     rows = run.rows(points)
     keep_control = run.setup.get("statistics") == "target"
@@ -25,7 +43,24 @@ def learning_curve(run: Run, points: int | None = POINTS) -> pd.DataFrame:
 
 
 def mean_curves(runs: Sequence[Run], metric: str = "target_accuracy") -> pd.DataFrame:
-    """For each condition and step: the ``mean`` and ``std`` of ``metric`` over seeds."""
+    """For each condition and step: the ``mean`` and ``std`` of ``metric`` over seeds.
+
+    Parameters
+    ----------
+    runs : list of Run
+        Finished runs. Those that differ only in their seed form one condition.
+    metric : str
+        A column of ``run.metrics``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each condition and step.
+
+    Examples
+    --------
+    >>> lab.analysis.curves.mean_curves([run])
+    """
     parts = []
     for name, group in conditions(runs).items():
         by_seed = {run.config.seed: run for run in sorted(group, key=lambda run: run.status.step)}
@@ -37,7 +72,22 @@ def mean_curves(runs: Sequence[Run], metric: str = "target_accuracy") -> pd.Data
 
 
 def disagreement_curve(run: Run) -> pd.DataFrame:
-    """From the end of pre-training on: ``supremum``, ``expectation``, and its band of ±1.96 standard deviations."""
+    """From the end of pre-training on: ``supremum``, ``expectation``, and its band of ±1.96 standard deviations.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row an evaluation.
+
+    Examples
+    --------
+    >>> lab.analysis.curves.disagreement_curve(run)
+    """
     curve = learning_curve(run, None)  # thinning could hide a breach
     if curve.empty:
         return pd.DataFrame(columns=["step", "supremum", "expectation", "low", "high", "inside"])

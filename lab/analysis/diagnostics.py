@@ -12,6 +12,8 @@ from lab.metrics import class_accuracies
 from lab.runs.run import Run
 from lab.store.files import Arrays
 
+__all__ = ["confusion", "class_accuracy", "calibration", "most_uncertain", "changes"]
+
 BINS = 10
 REPORTED = 24  # changed predictions that a report shows
 
@@ -25,7 +27,24 @@ def _labelled(run: Run, stage: str) -> tuple[np.ndarray, np.ndarray, list[str]]:
 
 
 def confusion(run: Run, stage: str = "after") -> pd.DataFrame:
-    """Counts of target samples, with true classes as rows and predictions as columns."""
+    """Counts of target samples, with true classes as rows and predictions as columns.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run whose target has labels.
+    stage : str
+        ``"before"`` or ``"after"`` adaptation.
+
+    Returns
+    -------
+    pandas.DataFrame
+        (K, K) counts, with one more row and column in a universal run.
+
+    Examples
+    --------
+    >>> lab.analysis.diagnostics.confusion(run)
+    """
     labels, predictions, names = _labelled(run, stage)
     counts = np.bincount(labels * len(names) + predictions, minlength=len(names) ** 2)
     return pd.DataFrame(counts.reshape(len(names), -1), index=pd.Index(names, name="true class"), columns=names)
@@ -38,7 +57,22 @@ def confusions(run: Run) -> pd.DataFrame:
 
 
 def class_accuracy(run: Run) -> pd.DataFrame:
-    """For each class in the target: its ``samples``, and its accuracy ``before`` and ``after``."""
+    """For each class in the target: its ``samples``, and its accuracy ``before`` and ``after``.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run whose target has labels.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row a class.
+
+    Examples
+    --------
+    >>> lab.analysis.diagnostics.class_accuracy(run)
+    """
     labels, _, names = _labelled(run, "after")
     table = pd.DataFrame({"class": names, "samples": np.bincount(labels, minlength=len(names))})
     for stage in STAGES:
@@ -47,7 +81,22 @@ def class_accuracy(run: Run) -> pd.DataFrame:
 
 
 def calibration(run: Run) -> pd.DataFrame:
-    """For each stage and band of confidence: mean ``confidence``, ``accuracy`` and ``samples``. Unknowns aside."""
+    """For each stage and band of confidence: mean ``confidence``, ``accuracy`` and ``samples``. Unknowns aside.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run whose target has labels.
+
+    Returns
+    -------
+    pandas.DataFrame
+        At most ten rows a stage.
+
+    Examples
+    --------
+    >>> lab.analysis.diagnostics.calibration(run)
+    """
     parts = []
     for stage in STAGES:
         labels, predictions, _ = _labelled(run, stage)
@@ -69,12 +118,46 @@ def calibration_error(table: pd.DataFrame) -> float:
 
 
 def most_uncertain(run: Run, count: int = 24, stage: str = "after") -> pd.DataFrame:
-    """The target samples on which the dropout classifiers differ most. The index is the row in ``sample_table``."""
+    """The target samples on which the dropout classifiers differ most. The index is the row in ``sample_table``.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run.
+    count : int
+        How many to give.
+    stage : str
+        ``"before"`` or ``"after"`` adaptation.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Rows of ``sample_table``, the most uncertain first.
+
+    Examples
+    --------
+    >>> lab.analysis.diagnostics.most_uncertain(run, 5)
+    """
     return sample_table(run).nlargest(count, f"uncertainty_{stage}")
 
 
 def changes(run: Run) -> pd.DataFrame:
-    """Target samples whose prediction changed, each with an ``outcome``: fixed, broke, or just changed."""
+    """Target samples whose prediction changed, each with an ``outcome``: fixed, broke, or just changed.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Rows of ``sample_table``.
+
+    Examples
+    --------
+    >>> lab.analysis.diagnostics.changes(run)
+    """
     table = sample_table(run)
     table = table[table["prediction_before"] != table["prediction_after"]]
     right = [table[f"prediction_{stage}"] == table["label"] for stage in ("after", "before")]

@@ -11,6 +11,8 @@ from lab.errors import unknown
 from lab.runs.run import Run
 from lab.store.files import Arrays
 
+__all__ = ["embedding_table", "cluster_quality"]
+
 MAPS = ("pca", "tsne", "umap")
 _FIRST_USE = " (on its first use, UMAP compiles for about a minute)"
 COMPONENTS = 30  # kept before t-SNE and UMAP
@@ -60,7 +62,24 @@ def embedding(run: Run, method: str) -> Arrays:
 
 
 def embedding_table(run: Run, method: str = "tsne") -> pd.DataFrame:
-    """One row for each stage and sample: ``x``, ``y``, and what is known of it. ``row`` indexes ``sample_table``."""
+    """One row for each stage and sample: ``x``, ``y``, and what is known of it. ``row`` indexes ``sample_table``.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run.
+    method : str
+        ``"pca"``, ``"tsne"`` or ``"umap"``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        At most 1,500 samples of each domain, for each stage.
+
+    Examples
+    --------
+    >>> lab.analysis.embeddings.embedding_table(run, "pca")
+    """
     points, arrays, names = embedding(run, method), outputs(run), class_names(run)
     parts = []
     for stage in STAGES:
@@ -81,7 +100,22 @@ def embedding_table(run: Run, method: str = "tsne") -> pd.DataFrame:
 
 
 def cluster_quality(run: Run) -> dict[str, float]:
-    """At each stage, the silhouette of the target's true classes in the features: 1 is tight, and 0 is mixed."""
+    """At each stage, the silhouette of the target's true classes in the features: 1 is tight, and 0 is mixed.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run whose target has labels.
+
+    Returns
+    -------
+    dict of str to float
+        The silhouette ``before`` and ``after``.
+
+    Examples
+    --------
+    >>> lab.analysis.embeddings.cluster_quality(run)
+    """
     from sklearn.metrics import silhouette_score
 
     features = {stage: outputs(run)[f"{stage}_target_features"].astype(np.float32) for stage in STAGES}

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
     from lab.models.model import Statistics
 
+__all__ = ["map_table"]
+
 DELETION_SAMPLES = 32
 
 
@@ -136,7 +138,28 @@ def focus(run: Run) -> pd.DataFrame:
 
 
 def map_table(run: Run, domain: str, rows: Sequence[int], explain: int | None) -> pd.DataFrame:
-    """``gradcam``'s maps with one row for each stage, image and row of pixels."""
+    """``gradcam``'s maps with one row for each stage, image and row of pixels.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run on images.
+    domain : str
+        ``"target"`` or ``"source"``.
+    rows : list of int
+        Rows of ``sample_table``.
+    explain : int or None
+        The index of the class to explain; None explains each prediction.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Values from 0 to 1, with one column for each column of pixels.
+
+    Examples
+    --------
+    >>> lab.analysis.gradcam.map_table(image_run, "target", [0, 1], None)
+    """
     maps = gradcam(run, domain, rows, explain)
     index = pd.MultiIndex.from_product([STAGES, rows, range(maps["after"].shape[1])], names=["stage", "row", "y"])
     return pd.DataFrame(np.concatenate([*maps["before"], *maps["after"]]).round(3), index).reset_index()

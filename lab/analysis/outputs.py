@@ -15,6 +15,8 @@ from lab.store.files import Arrays
 if TYPE_CHECKING:
     from lab.models.model import Statistics
 
+__all__ = ["sample_table"]
+
 SAMPLES = {"source": 1500, "target": 10_000}  # at most, drawn at random from the test splits
 MAPPED = 1500  # of each domain, whose features are kept for maps
 THUMBNAIL = 96
@@ -74,7 +76,24 @@ def class_names(run: Run) -> np.ndarray:
 
 
 def sample_table(run: Run, domain: str = "target") -> pd.DataFrame:
-    """One row an analysed sample: its name, its label, and each stage's prediction, confidence and uncertainty."""
+    """One row an analysed sample: its name, its label, and each stage's prediction, confidence and uncertainty.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run.
+    domain : str
+        ``"target"`` or ``"source"``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        At most 10,000 of the target's test samples, or 1,500 of the source's, in a fixed random order.
+
+    Examples
+    --------
+    >>> lab.analysis.outputs.sample_table(run)
+    """
     arrays, names = outputs(run), class_names(run)
     columns = {"input": arrays[f"{domain}_names"], "label": names[arrays[f"{domain}_labels"]]}
     for stage in STAGES:

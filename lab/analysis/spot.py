@@ -6,6 +6,8 @@ from lab.analysis.outputs import STAGES, outputs, sample_table
 from lab.runs.folder import SPOT_SAMPLES
 from lab.runs.run import Run
 
+__all__ = ["spot_check"]
+
 
 def spot_rows(run: Run) -> list[int]:
     """The rows of ``sample_table`` that a spot check shows. The table's order is random."""
@@ -20,7 +22,22 @@ def _marks(run: Run) -> dict[str, pd.Series]:
 
 
 def spot_check(run: Run) -> pd.DataFrame:
-    """Accuracy at each stage on the spot-check labels, with a 95% Wilson interval. Empty without any."""
+    """Accuracy at each stage on the spot-check labels, with a 95% Wilson interval. Empty without any.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row a stage: ``labels``, ``accuracy``, ``low`` and ``high``.
+
+    Examples
+    --------
+    >>> lab.analysis.spot.spot_check(run)
+    """
     from scipy.stats import binomtest
 
     rows = []

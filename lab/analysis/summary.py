@@ -11,6 +11,8 @@ from lab.store.files import key_of
 if TYPE_CHECKING:
     import pandas as pd
 
+__all__ = ["comparison"]
+
 SCORES = {
     "target_accuracy": "Target accuracy",
     "h_score": "H-score",
@@ -95,7 +97,22 @@ def listing(runs: Sequence[Run]) -> "pd.DataFrame":
 
 
 def comparison(runs: Sequence[Run]) -> "pd.DataFrame":
-    """One row a condition: the mean and the standard deviation over seeds of each score at the last step."""
+    """One row a condition: the mean and the standard deviation over seeds of each score at the last step.
+
+    Parameters
+    ----------
+    runs : list of Run
+        Finished runs. Those that differ only in their seed form one condition.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Scores as fractions, each beside its ``_std``.
+
+    Examples
+    --------
+    >>> lab.analysis.summary.comparison([run])
+    """
     import pandas as pd
 
     rows = []

@@ -116,7 +116,22 @@ def _verdict(estimates: dict[str, float], changed: float, signs: list[str], help
 
 
 def report(run: Run | str | Path) -> Report:
-    """Judge a finished run."""
+    """Say whether adaptation helped, without target labels other than those of a spot check.
+
+    Parameters
+    ----------
+    run : Run, str or Path
+        A finished run of any method, or its folder.
+
+    Returns
+    -------
+    Report
+        The judgement, and what it rests on.
+
+    Examples
+    --------
+    >>> lab.report(run).verdict
+    """
     run = as_run(run)
     run.require()
     found, samples = evidence(run), sample_table(run)

@@ -13,6 +13,8 @@ from lab.metrics import universal_scores
 from lab.runs.run import Run
 from lab.store.files import Arrays
 
+__all__ = ["group_table", "scores_at"]
+
 SHOWN = 10  # images of each group of rejects
 GROUPS = ("source-private", "source-shared", "target-shared", "target-private")
 # UAN's hypotheses: each quantity's mean should fall along its chain.
@@ -62,7 +64,22 @@ def source_beliefs(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def group_table(run: Run) -> pd.DataFrame:
-    """One row a sample: its ``group``, and the quantities of UAN's transferability criterion."""
+    """One row a sample: its ``group``, and the quantities of UAN's transferability criterion.
+
+    Parameters
+    ----------
+    run : Run
+        A finished universal run.
+
+    Returns
+    -------
+    pandas.DataFrame
+        At most 1,500 samples of each domain.
+
+    Examples
+    --------
+    >>> lab.analysis.universal.group_table(universal_run)
+    """
     _need_universal(run)
     if not has_labels(run):
         raise DataError("The four groups are told apart by target labels, and this target has none.")
@@ -92,7 +109,24 @@ def inequalities(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def scores_at(run: Run, thresholds: Sequence[float] | np.ndarray) -> pd.DataFrame:
-    """The share ``rejected`` and, with target labels, the scores that each threshold would give."""
+    """The share ``rejected`` and, with target labels, the scores that each threshold would give.
+
+    Parameters
+    ----------
+    run : Run
+        A finished universal run.
+    thresholds : array of shape (T,)
+        Thresholds on the knownness of the run's rule.
+
+    Returns
+    -------
+    pandas.DataFrame
+        T rows.
+
+    Examples
+    --------
+    >>> lab.analysis.universal.scores_at(universal_run, [0.0, 0.5])
+    """
     _need_universal(run)
     arrays, classes, rows = outputs(run), len(run.classes), []
     knownness, nearest, labels = (

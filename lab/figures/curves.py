@@ -24,7 +24,22 @@ _LINES = (
 
 
 def learning_curve(run: Run) -> Figure:
-    """Accuracy and losses through training. It works while the run is still going."""
+    """Accuracy and losses through training. It works while the run is still going.
+
+    Parameters
+    ----------
+    run : Run
+        A run that has started.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        One panel of scores and one of losses, against the step.
+
+    Examples
+    --------
+    >>> lab.figures.learning_curve(run).show()
+    """
     table, panels = curves.learning_curve(run), Panels(["Accuracy", "Loss"], height=400)
     others = [name for name in table.columns if name.startswith("loss_") and name not in [line[1] for line in _LINES]]
     extra = [
@@ -51,7 +66,24 @@ def learning_curve(run: Run) -> Figure:
 
 
 def compare_curves(runs: Sequence[Run], metric: str = "target_accuracy") -> Figure:
-    """One curve a condition: the mean of ``metric`` over seeds, in a band of one standard deviation."""
+    """One curve a condition: the mean of ``metric`` over seeds, in a band of one standard deviation.
+
+    Parameters
+    ----------
+    runs : list of Run
+        Finished runs. Those that differ only in their seed form one condition.
+    metric : str
+        A column of ``run.metrics``.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        The metric against the step.
+
+    Examples
+    --------
+    >>> lab.figures.compare_curves([run]).show()
+    """
     table, panels = curves.mean_curves(runs, metric), Panels([""], height=420)
     for number, (name, curve) in enumerate(table.groupby("condition", sort=False)):
         colour, spread = series(number)["color"], curve["std"].fillna(0)
@@ -67,7 +99,22 @@ def compare_curves(runs: Sequence[Run], metric: str = "target_accuracy") -> Figu
 
 
 def disagreement(run: Run) -> Figure:
-    """The largest and the mean disagreement between pairs of dropout classifiers on the target."""
+    """The largest and the mean disagreement between pairs of dropout classifiers on the target.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        Both shares against the step, as in Figure 9.
+
+    Examples
+    --------
+    >>> lab.figures.disagreement(run).show()
+    """
     table, panels = curves.disagreement_curve(run), Panels([""], height=400)
     table = table.iloc[:: max(1, len(table) // curves.POINTS)]
     panels.band(0, table["step"], table["low"], table["high"], TARGET, name="expectation ± 1.96 s.d.")

@@ -8,7 +8,22 @@ from lab.runs.run import Run
 
 
 def confusion(run: Run) -> Figure:
-    """Confusion matrices on the target. Each row is shaded by its shares."""
+    """Confusion matrices on the target. Each row is shaded by its shares.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run whose target has labels.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        The matrices from before and after adaptation.
+
+    Examples
+    --------
+    >>> lab.figures.confusion(run).show()
+    """
     count = len(run.classes)
     panels = Panels(list(STAGE_TITLES.values()), height=min(720, 380 + 9 * count), gaps=(0.04, 0))
     for panel, stage in enumerate(STAGES):
@@ -37,7 +52,22 @@ def confusion(run: Run) -> Figure:
 
 
 def class_accuracy(run: Run) -> Figure:
-    """Accuracy on each class of the target, before and after."""
+    """Accuracy on each class of the target, before and after.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run whose target has labels.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        Two bars a class.
+
+    Examples
+    --------
+    >>> lab.figures.class_accuracy(run).show()
+    """
     table, panels = diagnostics.class_accuracy(run), Panels([""])
     for stage, colour in STAGES.items():
         panels.add(0, type="bar", x=plains(table["class"]), y=table[stage], name=stage, marker={"color": colour})
@@ -46,7 +76,22 @@ def class_accuracy(run: Run) -> Figure:
 
 
 def class_shares(run: Run) -> Figure:
-    """Each class's share of the source, beside its share of the target's predictions. It needs no target labels."""
+    """Each class's share of the source, beside its share of the target's predictions. It needs no target labels.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        A group of bars for each class.
+
+    Examples
+    --------
+    >>> lab.figures.class_shares(run).show()
+    """
     table, panels = trust.class_shares(run), Panels([""], height=340)
     names = {"source": "in the source", "before": "predicted before", "after": "predicted after"}
     for column, colour in ({"source": SOURCE} | STAGES).items():
@@ -58,7 +103,22 @@ def class_shares(run: Run) -> Figure:
 
 
 def calibration(run: Run) -> Figure:
-    """Accuracy against confidence on the target. A marker's size shows how many samples it stands for."""
+    """Accuracy against confidence on the target. A marker's size shows how many samples it stands for.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run whose target has labels.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        A reliability diagram for each stage.
+
+    Examples
+    --------
+    >>> lab.figures.calibration(run).show()
+    """
     table, panels = diagnostics.calibration(run), Panels([""], height=420)
     panels.add(
         0, x=[0, 1], y=[0, 1], mode="lines", line={"color": NEUTRAL, "dash": "dot", "width": 1}, name="calibrated"

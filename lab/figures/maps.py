@@ -91,6 +91,22 @@ def embedding(run: Run, method: str = "tsne", colour: str = "domain") -> Figure:
     """The features by ``pca``, ``tsne`` or ``umap``, coloured by ``domain``, ``class``, ``uncertainty`` or ``error``.
 
     A point's ``customdata`` is twice its row in ``sample_table``, plus one if it is from the target.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run.
+    method, colour : str
+        One of the names above.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        A map from before adaptation beside one from after it.
+
+    Examples
+    --------
+    >>> lab.figures.embedding(run, "pca", "class").show()
     """
     return _draw(run, method, [colour], 520)
 

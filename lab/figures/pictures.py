@@ -86,6 +86,26 @@ def gradcam(run: Run, rows: Sequence[int] = range(6), explain: int | None = None
     """Where each model looks, for the samples at ``rows`` of ``sample_table``. Brighter counts for more.
 
     The maps explain the class with index ``explain``, or else each model's own prediction, which is named below.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run on images.
+    rows : list of int
+        The samples to show.
+    explain : int, optional
+        The index of the class to explain; by default, each prediction.
+    domain : str
+        ``"target"`` or ``"source"``.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        The images, above their maps from before and after adaptation.
+
+    Examples
+    --------
+    >>> lab.figures.gradcam(image_run, [0, 1]).show()
     """
     return image_rows(_explained(run, rows, explain, domain), cell=120)
 
@@ -98,7 +118,24 @@ def gradcam_rows(run: Run, source_rows: Sequence[int], target_rows: Sequence[int
 
 
 def most_uncertain(run: Run, count: int = 24) -> Figure:
-    """The target images on which the adapted dropout classifiers differ most."""
+    """The target images on which the adapted dropout classifiers differ most.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run on images.
+    count : int
+        How many to show.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        The images, each with its prediction.
+
+    Examples
+    --------
+    >>> lab.figures.most_uncertain(image_run).show()
+    """
     table = diagnostics.most_uncertain(run, count)
     captions = [
         f"{row.prediction_after} (±{row.uncertainty_after:.2f})" + (row.label and f"\ntrue: {row.label}")
@@ -108,7 +145,24 @@ def most_uncertain(run: Run, count: int = 24) -> Figure:
 
 
 def changes(run: Run, outcome: str | None = None) -> Figure:
-    """A random choice of the target images whose prediction changed, or of those it ``fixed`` or ``broke``."""
+    """A random choice of the target images whose prediction changed, or of those it ``fixed`` or ``broke``.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run on images.
+    outcome : str, optional
+        ``"fixed"`` or ``"broke"``, which need target labels.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        The images, each with both predictions.
+
+    Examples
+    --------
+    >>> lab.figures.changes(image_run).show()
+    """
     table = diagnostics.changes(run).query("outcome == @outcome") if outcome else diagnostics.reported_changes(run)
     table = table.head(diagnostics.REPORTED)
     captions = [f"was {row.prediction_before}\nnow {row.prediction_after}" for row in table.itertuples()]
@@ -116,7 +170,22 @@ def changes(run: Run, outcome: str | None = None) -> Figure:
 
 
 def rejected(run: Run) -> Figure:
-    """Target images answered "unknown": one row for each group of similar ones."""
+    """Target images answered "unknown": one row for each group of similar ones.
+
+    Parameters
+    ----------
+    run : Run
+        A finished universal run on images.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        Rows of images.
+
+    Examples
+    --------
+    >>> lab.figures.rejected(universal_run).show()
+    """
     groups = universal.rejected_groups(run)
     images, rows = pictures(run, "target", universal.typical_rejects(run))["images"], []
     for size in np.bincount(groups["group"]):

@@ -107,7 +107,22 @@ def _scored(title: str, animation: "Arrays", score: float) -> str:
 
 
 def boundaries(run: "Run") -> Figure:
-    """Figure 3: the boundary before and after adaptation, and twenty dropout classifiers of the unadapted model."""
+    """Figure 3: the boundary before and after adaptation, and twenty dropout classifiers of the unadapted model.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run on points in the plane.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        Three panels of the plane.
+
+    Examples
+    --------
+    >>> lab.figures.boundaries(run).show()
+    """
     from lab.analysis.boundaries import boundaries
 
     animation = boundaries(run)

@@ -15,7 +15,22 @@ _CURVES = {
 
 
 def sample_groups(run: Run) -> Figure:
-    """Domain similarity, entropy and transferability weight in each of the four groups of samples."""
+    """Domain similarity, entropy and transferability weight in each of the four groups of samples.
+
+    Parameters
+    ----------
+    run : Run
+        A finished universal run.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        One panel for each quantity.
+
+    Examples
+    --------
+    >>> lab.figures.sample_groups(universal_run).show()
+    """
     table, quantities = universal.group_table(run), ["domain similarity", "entropy", "weight"]
     panels = Panels([name.capitalize() for name in quantities], height=340, gaps=(0.04, 0))
     for panel, quantity in enumerate(quantities):
@@ -38,7 +53,24 @@ def sample_groups(run: Run) -> Figure:
 
 
 def threshold_curve(run: Run, threshold: float | None = None) -> Figure:
-    """What each threshold would give, with the run's own marked, and optionally another."""
+    """What each threshold would give, with the run's own marked, and optionally another.
+
+    Parameters
+    ----------
+    run : Run
+        A finished universal run.
+    threshold : float, optional
+        Another threshold to mark.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        The share rejected, and any scores, against the threshold.
+
+    Examples
+    --------
+    >>> lab.figures.threshold_curve(universal_run).show()
+    """
     table, own, panels = universal.threshold_table(run), universal.threshold_range(run)[1], Panels([""])
     for column, (name, colour, dash) in _CURVES.items():
         if column in table:

@@ -150,12 +150,37 @@ def sweep(
     progress: bool = True,
     **settings: Any,
 ) -> Outcome:
-    """Run every combination that has not finished yet. A list among ``settings`` is swept too.
+    """Run every combination of tasks, methods, seeds and settings that has not finished yet.
 
-    A task is a name, a pattern such as ``office31-*``, or ``{"source": ..., "target": ...}``. ``workers`` defaults to
-    one a GPU, or one a core.
+    Parameters
+    ----------
+    tasks : str or list
+        Each is a name, a pattern such as ``"office31-*"``, or ``{"source": ..., "target": ...}``.
+    methods : list of str or type
+        By default, each task's own.
+    seeds : list of int
+        One run is made for each.
+    recipe, device : str
+        As in ``lab.train``.
+    workers : int, optional
+        Runs at a time; by default one a GPU, or one a core.
+    scheduler : str, optional
+        The address of a Dask cluster, whose workers have the same files at the same paths.
+    out : str or Path, optional
+        A folder for the runs.
+    progress : bool
+        Whether to show progress.
+    **settings
+        As in ``lab.train``. A list of values is swept.
 
-    With a ``scheduler`` address the runs go to a Dask cluster, whose workers need the same files at the same paths.
+    Returns
+    -------
+    Outcome
+        Its ``runs`` are in the order of the grid, and its ``failures`` say what went wrong with the others.
+
+    Examples
+    --------
+    >>> lab.sweep("moons", ["muda"], workers=1, passes=[2, 10]).runs
     """
     tasks, methods = ([names] if isinstance(names, str | Mapping) else names for names in (tasks, methods))
     return complete(

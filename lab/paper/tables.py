@@ -111,9 +111,26 @@ def _measured(number: int, results: pd.DataFrame, origin: str) -> list[dict[str,
 
 
 def paper_table(number: int, runs: Sequence[Run] = (), shipped: bool = True) -> pd.DataFrame:
-    """Accuracy in percent: ``cited`` by the paper, ``recorded`` by the lab if ``shipped``, and from ``runs``.
+    """A table of the MUDA paper, with measured figures beside the cited ones.
 
-    A measured cell is the mean ± the standard deviation over seeds, at the last step.
+    Parameters
+    ----------
+    number : int
+        1 to 5.
+    runs : list of Run
+        Runs of your own, to add as rows.
+    shipped : bool
+        Whether to add the results that were recorded with the lab.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Accuracy in percent, as text. A measured cell is the mean ± the standard deviation over seeds, at the last step.
+        ``Origin`` says whether a row is cited or measured.
+
+    Examples
+    --------
+    >>> lab.paper_table(1)
     """
     if number not in TABLES:
         raise unknown("table", str(number), map(str, TABLES))

@@ -42,7 +42,26 @@ class _Whole(nn.Module):
 
 
 def export(run: Run | str | Path, path: str | Path) -> float:
-    """Write ``path``, once onnxruntime has given the same scores as torch. Returns their largest difference."""
+    """Write the adapted model as one ONNX file, with its class names and preprocessing.
+
+    The file is written only once onnxruntime has given the same scores as torch.
+
+    Parameters
+    ----------
+    run : Run, str or Path
+        A finished run, or its folder.
+    path : str or Path
+        The file to write.
+
+    Returns
+    -------
+    float
+        The largest difference between the two sets of scores.
+
+    Examples
+    --------
+    >>> lab.export(run, "model.onnx")
+    """
     try:
         import onnxruntime
         import onnxscript  # noqa: F401

@@ -289,7 +289,18 @@ class RunFolder:
         return {int(row): str(name) for row, name in self._read("spot-check.json").items()}
 
     def label(self, labels: dict[int, str | None]) -> None:
-        """Add or change spot-check labels. None takes one back."""
+        """Add or change labels of the spot check. They measure accuracy, and never reach training.
+
+        Parameters
+        ----------
+        labels : dict of int to str or None
+            A class for each row of ``lab.analysis.outputs.sample_table``. None takes a label back.
+
+        Examples
+        --------
+        >>> run.label({0: run.classes[0]})
+        >>> run.label({0: None})
+        """
         allowed = [*self.classes, *["unknown"] * self.config.universal]
         if wrong := [name for name in labels.values() if name is not None and name not in allowed]:
             raise unknown("class", wrong[0], allowed)

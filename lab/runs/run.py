@@ -27,15 +27,49 @@ ASK_LIMIT = 10_000
 
 
 class Run(RunFolder):
-    """One training run. ``summary`` is its result and ``metrics`` its learning curve."""
+    """One training run, stored in a folder. ``lab.train`` and ``lab.load_run`` give one.
+
+    Attributes
+    ----------
+    path : Path
+        Its folder.
+    config : Config
+        All its settings, under their flat keys.
+    classes : list of str
+        Class names, in the order of the network's outputs.
+    summary : dict
+        The scores at the last step, as fractions. It is empty until the run has finished.
+    metrics : pandas.DataFrame
+        The learning curve, with one row an evaluation.
+    status : Status
+        Its ``state``, ``step`` and ``steps``.
+
+    Examples
+    --------
+    >>> run.summary["source_accuracy"], run.metrics["step"].max()
+    """
 
     networks: "Networks | None" = None  # the user's own F and C: their weights are stored, but never their code
 
     def predict(self, inputs: Any, stage: Stage = "after") -> "pd.DataFrame":
-        """Classify target inputs: an array, a tensor, a data frame, Pillow images, or any path that training takes.
+        """Classify inputs from the target domain.
 
-        Returns the columns ``input``, ``prediction``, ``confidence`` (the top softmax score with dropout off) and
-        ``uncertainty`` (eq. 15, over masks fixed by the run's seed).
+        Parameters
+        ----------
+        inputs : array, tensor, data frame, list of Pillow images, str or Path
+            Vectors (N, D), images (N, H, W, C), or any path that training takes.
+        stage : str
+            ``"before"`` or ``"after"`` adaptation.
+
+        Returns
+        -------
+        pandas.DataFrame
+            N rows of ``input``, ``prediction``, ``confidence`` (the calibrated chance that the prediction is right) and
+            ``uncertainty`` (eq. 15, over masks fixed by the run's seed).
+
+        Examples
+        --------
+        >>> run.predict([[0.5, -0.5], [-1.0, 0.2]])
         """
         from lab.training.predict import predict
 
@@ -147,7 +181,25 @@ class Run(RunFolder):
         return statistics if domain == "target" else statistics_for_source(statistics)
 
     def model(self, stage: Stage = "after", domain: "Statistics" = "target") -> "Model":
-        """A fresh copy of the model from ``before`` or ``after`` adaptation, set to evaluate ``domain``."""
+        """A fresh copy of the network, set to evaluate.
+
+        Parameters
+        ----------
+        stage : str
+            ``"before"`` or ``"after"`` adaptation.
+        domain : str
+            ``"target"`` or ``"source"``: whose inputs it will get, which decides its normalisation statistics.
+
+        Returns
+        -------
+        torch.nn.Module
+            It maps preprocessed inputs to logits, (B, K). ``.F`` and ``.C`` are its two parts.
+
+        Examples
+        --------
+        >>> import torch
+        >>> run.model("after", "target")(torch.zeros(3, 2)).shape
+        """
         from lab.runs.tensors import read_tensors
         from lab.training.device import isolated
 
@@ -203,9 +255,23 @@ class Run(RunFolder):
 
 
 def load_run(path: str | Path, networks: "Networks | None" = None) -> Run:
-    """Open the run at ``path``, or the one of that folder name in the home folder. From then on it is listed.
+    """Open a stored run. From then on it is listed.
 
-    A run that was trained on ``networks`` of your own needs modules of the same shape in order to predict.
+    Parameters
+    ----------
+    path : str or Path
+        The run's folder, or that folder's name in the home folder.
+    networks : pair of torch.nn.Module, optional
+        For a run on networks of your own: modules of the same shape, since a run stores no code.
+
+    Returns
+    -------
+    Run
+        The run, finished or not.
+
+    Examples
+    --------
+    >>> lab.load_run(run.path).summary
     """
     at_home = runs_root() / path
     run = Run(at_home if not Path(path).exists() and at_home.exists() else path)
@@ -220,7 +286,22 @@ def as_run(run: Run | str | Path) -> Run:
 
 
 def list_runs(folder: Path | None = None) -> list[Run]:
-    """Every run that opens, newest first: all that this machine knows of, or those in ``folder``."""
+    """Every run that opens.
+
+    Parameters
+    ----------
+    folder : Path, optional
+        Look only in this folder, and not at all the runs that this machine knows of.
+
+    Returns
+    -------
+    list of Run
+        The newest comes first.
+
+    Examples
+    --------
+    >>> [run.name for run in lab.list_runs()]
+    """
     runs = []
     for path in run_paths() if folder is None else folder.glob("*/"):
         with suppress(LabError, OSError):
