@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import BRIEF, write_shapes
+from helpers import BRIEF, moons, write_shapes
 
 import lab
 from lab import figures
@@ -25,6 +25,13 @@ from lab.paper import tables
 
 FOR_ANY_RUN = ["learning_curve", "disagreement", "confusion", "class_accuracy", "calibration", "class_shares"]
 FOR_IMAGES = ["gradcam", "most_uncertain", "changes"]
+SHORT = {"pretrain_steps": 10, "adapt_steps": 10, "lr": 3e-3}
+
+
+@pytest.fixture
+def unfinished_moons():
+    """Its scores are far from 100%, so that two different models do not share them."""
+    return moons(**SHORT)
 
 
 @pytest.mark.parametrize(
@@ -44,11 +51,10 @@ def test_every_view_draws(name, views, request):
         type(figure)(json.loads(figure.to_json()))  # every property is one that Plotly knows
 
 
-def test_the_views_agree_with_the_summary(moons_run, image_run, universal_run):
-    animation = boundaries(moons_run)
-    assert (animation["before_score"], animation["frames_score"][0]) == tuple(
-        moons_run.summary[key] for key in ("target_accuracy_before", "target_accuracy")
-    )
+def test_the_views_agree_with_the_summary(unfinished_moons, image_run, universal_run):
+    animation, summary = boundaries(unfinished_moons), unfinished_moons.summary
+    assert animation["before_score"] == summary["target_accuracy_before"] < 0.95
+    assert animation["frames_score"][0] == summary["target_accuracy"] < 0.95
     counts, outcomes = diagnostics.confusion(image_run).to_numpy(), diagnostics.changes(image_run)["outcome"]
     assert counts.trace() / counts.sum() == image_run.summary["target_accuracy"]
     gain = image_run.summary["target_accuracy"] - image_run.summary["target_accuracy_before"]
@@ -101,8 +107,9 @@ def test_each_preset_turns_out_as_its_text_says(name):
     assert len(figures.playground(animation).frames) == len(animation["steps"]) and PRESETS[name].why.count(". ") == 1
 
 
-def test_the_playground_trains_as_a_run_does(moons_run):
-    assert Play(Toy()).animation()["frames_score"][-1] == moons_run.summary["target_accuracy"]
+def test_the_playground_trains_as_a_run_does(unfinished_moons):
+    score = Play(Toy(), settings=tuple(SHORT.items())).animation()["frames_score"][-1]
+    assert score == unfinished_moons.summary["target_accuracy"] < 0.95
     problem = Toy(points=((1, 1, 0), (0, 1, -1), (0, -1, -1))).problem(0)
     assert (len(problem.source.train), len(problem.target.train), len(problem.target.test)) == (508, 516, 500)
 
@@ -158,7 +165,16 @@ def test_the_report_ignores_target_labels_and_adapted_confidence(image_run):
     for name in ("target_labels", "after_target_uncertainty", "after_target_confidence", "after_target_features"):
         del arrays[name]
     assert np.array_equal(trust.signals(arrays, "after", 4), expected)
-    assert 0 <= lab.report(image_run).estimates["after"] <= 1
+
+
+def test_the_estimate_is_near_the_accuracy_where_classes_overlap():
+    random, y = np.random.default_rng(0), np.arange(900) % 3
+    source, target = ((random.normal(1.6 * np.eye(3)[y], 1), y) for _ in range(2))
+    run = lab.train(
+        source=source, target=target, method="source-only", progress=False, pretrain_steps=60, adapt_steps=5
+    )
+    assert run.summary["target_accuracy"] == pytest.approx(0.77, abs=0.05)
+    assert lab.report(run).estimates["after"] == pytest.approx(0.77, abs=0.15)
 
 
 def test_the_estimate_does_not_depend_on_the_number_of_samples():

@@ -249,7 +249,14 @@ def test_controls_share_their_weights_and_differ_in_statistics():
     plain, adabn, muda = (moons(method=name, **BRIEF) for name in ("source-only", "adabn", "muda"))
     assert same_weights(plain, adabn) and same_weights(plain, muda, "before")
     assert plain.summary["steps"] == muda.summary["steps"]
-    assert plain.summary["uncertainty"] != adabn.summary["uncertainty"]
+
+
+def test_target_statistics_undo_a_shift_that_source_only_cannot():
+    random, y = np.random.default_rng(0), np.arange(300) % 3
+    source, target = ((random.normal(4 * np.eye(3)[y] + shift, 1), y) for shift in (0, [8, 0, 0]))
+    request = {"source": source, "target": target, "progress": False, "pretrain_steps": 30, "adapt_steps": 10}
+    plain, adabn = (lab.train(method=name, **request).summary["target_accuracy"] for name in ("source-only", "adabn"))
+    assert plain < 0.7 and adabn > 0.9
 
 
 def test_muda_solves_the_moons_and_target_statistics_alone_do_not():
