@@ -48,9 +48,11 @@ WHEN_FROZEN = {"augment": "none"}
 WHEN_THAWED = {"augment": "crop-flip", "backbone_lr_scale": 0.01, "batch_size": 32}
 
 
-def _small(network: str, resize: int, colour: str) -> Recipe:
+def _small(network: str, resize: int, colour: str, most: int = 10**8) -> Recipe:
     settings = {"network": network, "resize": resize, "colour": colour, "augment": "crop", "dropout_f": 0.1}
-    return Recipe(settings | {"evaluations": 50}, lambda source, target: (max(2000, 10 * source), 50 * target))
+    return Recipe(
+        settings | {"evaluations": 50}, lambda source, target: (max(2000, 10 * source), min(50 * target, most))
+    )
 
 
 _FINE_TUNE = {
@@ -66,7 +68,7 @@ _FINE_TUNE = {
 
 PAPER: dict[str, Recipe] = {
     "moons": Recipe(_MLP | {"dropout_c": 0.5, "evaluations": 40}, fixed(2000, 2000)),
-    "28px": _small("conv28", 32, "auto"),
+    "28px": replace(_small("conv28", 32, "auto", most=6000), revision=2),
     "32px": _small("conv32", 36, "colour"),
     "40px": _small("conv40", 44, "colour"),
     "office31": Recipe(_FINE_TUNE | {"backbone": "resnet50"}, fixed(2000, 5000)),
