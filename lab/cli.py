@@ -292,13 +292,12 @@ def figures(
 @app.command()
 def tasks() -> None:
     """List the tasks, say whose data is present, and how to get the rest."""
-    from lab.data.benchmarks.catalogue import remedy
+    from lab.data.benchmarks.catalogue import DOMAINS, instructions
     from lab.data.benchmarks.tasks import TASKS
 
-    absent = {name: task.absent for name, task in TASKS.items()}
-    _table(["Task", "Data"], [[name, TASKS[name].readiness()] for name in absent])
-    for domain, state in {domain: state for states in absent.values() for domain, state in states.items()}.items():
-        print(f"\n{domain}: {'Downloaded on first use. By hand: ' * (state == 'download')}{remedy(domain)}")
+    _table(["Task", "Data"], [[name, task.readiness()] for name, task in TASKS.items()])
+    for how in instructions(DOMAINS):
+        print(f"\n{', '.join(how.domains)}: {'Downloaded on first use. By hand: ' * how.downloads}{how}")
 
 
 @app.command()

@@ -16,7 +16,7 @@ from lab.config import Preprocessing
 from lab.data import loaders
 from lab.data.augment import view
 from lab.data.benchmarks import downloads
-from lab.data.benchmarks.catalogue import DOMAINNET, OFFICE31, availability
+from lab.data.benchmarks.catalogue import DOMAINNET, OFFICE31, OFFICE_HOME, PACS, availability, instructions
 from lab.data.benchmarks.tasks import TASKS
 from lab.data.label_sets import OFFICE31_SHARED, split_classes
 from lab.data.loading import load_domain, load_problem
@@ -79,6 +79,9 @@ def layouts(tmp_path_factory):
         for number in range(2):
             for domain in OFFICE31:
                 picture(root / "office31" / domain / ("images" * (domain != "dslr")) / name / f"frame_{number}.jpg", 80)
+            for folder in (*OFFICE_HOME.values(), *PACS.values()):
+                parent = "PACS/kfold" if folder.islower() else "OfficeHomeDataset_10072016"
+                picture(root / parent / folder / name / f"{number}.jpg", 80)
             for split in ("train", "validation"):
                 picture(root / "visda17" / split / name / f"{number}.jpg", 80)
                 lists.setdefault(f"visda17/{split}/image_list.txt", []).append(f"{name}/{number}.jpg {label}")
@@ -86,6 +89,7 @@ def layouts(tmp_path_factory):
                 picture(root / "domainnet" / domain / name / f"{number}.jpg", 80)
                 listing = f"domainnet/splits_mini/{domain}_{('train', 'test')[number]}.txt"
                 lists.setdefault(listing, []).append(f"{domain}/{name}/{number}.jpg {118 + label}")
+    (root / "PACS/kfold/sketch/bus/n02103406_4068-1.png").write_bytes(b"cut off")
     for name, lines in lists.items():
         (root / name).parent.mkdir(exist_ok=True)
         (root / name).write_text("\r\n".join(lines) + "\r\n\r\n")
@@ -103,6 +107,7 @@ def test_every_task_loads_from_its_official_layout(layouts, monkeypatch):
     assert [int(Path(path).parent.name) for path in signs.x] == signs.y.tolist()
     assert load_domain("minidomainnet-real").classes == ("bus", "train")
     assert len(load_problem(resolve("digits5-to-usps")).source.train) == 50
+    assert len(load_problem(resolve("pacs-to-photo")).source.train) == 12
 
 
 @pytest.mark.parametrize(
@@ -123,7 +128,9 @@ def test_each_paper_recipe_runs_end_to_end(task, method, network, layouts, monke
     settings = {"pretrain_steps": 0, "adapt_steps": 1, "batch_size": 2, "precision": "float32"}
     run = lab.train(task, method=method, recipe="paper", progress=False, **settings, **small)
     assert network in (run.config.network, (run.setup["backbone"] or {}).get("tag"))
-    assert 0 <= run.summary["target_accuracy"] <= 1
+    before, after = (dict(run.model(stage).F.named_parameters()) for stage in ("before", "after"))
+    assert all(not torch.equal(before[name], after[name]) for name in before if before[name].ndim > 1)
+    assert np.isfinite(run.metrics.filter(like="loss_").iloc[-1]).all()
     if task == "visda17":
         assert "loss_class_balance" in run.metrics and set(run.summary["class_accuracy"]) == {"bus", "train"}
     run.delete()  # these are large
@@ -161,9 +168,19 @@ def test_a_cut_off_file_is_named_as_such():
         load_domain("mnist")
 
 
-def test_missing_data_says_how_to_get_it():
-    with pytest.raises(DataError, match="visda17/train/image_list.txt under"):
+def test_lists_without_their_images_count_as_missing_and_the_whole_layout_is_given_once(layouts):
+    for listing in layouts.rglob("*.txt"):
+        (copy := data_root() / listing.relative_to(layouts)).parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(listing.read_bytes())
+    for folder in ("visda17/train/bus", "synsigns/train", "domainnet/real", "office31/dslr"):
+        (data_root() / folder).mkdir(parents=True)
+    names = ("visda17-train", "mnist-m", "synsigns", "minidomainnet-real", "office31-dslr")
+    assert {availability(name) for name in names} == {"missing"}
+    with pytest.raises(DataError, match="visda17/train/image_list.txt, visda17/train/<class>/ under"):
         lab.train("visda17")
+    (how,) = instructions(TASKS["visda17"].absent)
+    assert len(how.layout) == 4 and "visda17/validation/<class>/" in how.layout
+    assert how.origin.links[0] in str(how).split()
 
 
 def test_the_digit_protocols_on_real_data(real_data):

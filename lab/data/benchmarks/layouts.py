@@ -33,10 +33,17 @@ def _named_by_folder(name: str, splits: list[Split]) -> Domain:
     return Domain(name, "photos", tuple(map(str, classes)), named[0], named[-1])
 
 
-def office31(name: str, files: list[Path]) -> Domain:
-    """``<domain>/images/<class>/``, or without ``images/``. Transductive."""
+def transductive(name: str, files: list[Path]) -> Domain:
+    """Class folders whose images are all adapted on and all scored, as in Office-31 and Office-Home."""
     classes, split = class_folders(files[0])
     return Domain(name, "photos", classes, split, split)
+
+
+def pacs(name: str, files: list[Path]) -> Domain:
+    """Class folders, transductive. One sketch of the official archive does not decode, and is left out."""
+    whole = transductive(name, files)
+    sound = [Path(path).name != "n02103406_4068-1.png" for path in whole.train.x]
+    return whole.mapped(lambda split: split.take(np.flatnonzero(sound)))
 
 
 def visda17(name: str, files: list[Path]) -> Domain:
@@ -51,7 +58,7 @@ def minidomainnet(name: str, files: list[Path]) -> Domain:
 
 def mnist_m(name: str, files: list[Path]) -> Domain:
     """``mnist_m_<split>/`` with ``mnist_m_<split>_labels.txt``."""
-    train, test = (_listed(file, file.with_name(file.name.removesuffix("_labels.txt"))) for file in files)
+    train, test = (_listed(file, file.with_name(file.name.removesuffix("_labels.txt"))) for file in files[:2])
     return Domain(name, "small-images", DIGITS, train, test)
 
 

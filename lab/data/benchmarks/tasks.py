@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import permutations
 
-from lab.data.benchmarks.catalogue import DOMAINNET, OFFICE31, availability
+from lab.data.benchmarks.catalogue import DOMAINNET, OFFICE31, OFFICE_HOME, PACS, availability
 from lab.errors import unknown
 
 DIGITS5 = ("mnist", "mnist-m", "usps", "svhn", "syndigits")
@@ -46,9 +46,11 @@ TASKS: dict[str, Task] = {
     "svhn-to-mnist": Task(("svhn",), "mnist", "32px"),
     "synsigns-to-gtsrb": Task(("synsigns",), "gtsrb", "40px"),
     **{
-        f"office31-{source}-to-{target}": Task((f"office31-{source}",), f"office31-{target}", "office31")
-        for source, target in permutations(OFFICE31, 2)
+        f"{name}-{source}-to-{target}": Task((f"{name}-{source}",), f"{name}-{target}", "office31")
+        for name, domains in (("office31", OFFICE31), ("office-home", tuple(OFFICE_HOME)), ("pacs", tuple(PACS)))
+        for source, target in permutations(domains, 2)
     },
+    **{f"pacs-to-{name}": Task(_others(tuple(PACS), name, "pacs-"), f"pacs-{name}", "office31") for name in PACS},
     "visda17": Task(("visda17-train",), "visda17-validation", "visda17", metric="mean-class"),
     **{
         f"digits5-to-{target}": Task(_others(DIGITS5, target), target, "32px", dict.fromkeys(DIGITS5, (25000, 9000)))
