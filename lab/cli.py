@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lab.errors import DataError, DataWarning, LabError, shortages_explained
+from lab.errors import DataError, DataWarning, LabError, in_terms, shortages_explained
 from lab.process import collect_seldom, command_line
 
 if TYPE_CHECKING:
@@ -33,6 +33,10 @@ Labels = Annotated[str | None, typer.Option(help="Classes as shared/source-priva
 Universal = Annotated[bool, typer.Option("--universal", help="The target may hold new classes: allow 'unknown'.")]
 LabelColumn = Annotated[str | None, typer.Option(help="A table's column of labels.")]
 IdColumn = Annotated[str | None, typer.Option(help="A table's column of row names.")]
+Roles = Annotated[
+    list[str] | None,
+    typer.Option("--role", metavar="NAME=ROLE", help="A column's role: number, category, label, id or ignored."),
+]
 Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")]
 Seeds = Annotated[list[str] | None, typer.Option("--seed", "--seeds", help="Such as 0,1,2.")]
 
@@ -58,6 +62,10 @@ def _settings(assignments: list[str] | None, **flags: object) -> dict[str, Any]:
     from lab.config import parse_assignments
 
     return parse_assignments(assignments or []) | {name: value for name, value in flags.items() if value}
+
+
+def _roles(texts: list[str] | None) -> dict[str, str]:
+    return {text.rpartition("=")[0].strip(): text.rpartition("=")[2].strip() for text in texts or ()}
 
 
 def _finish(run: "Run") -> None:
@@ -96,6 +104,7 @@ def train(
     universal: Universal = False,
     label_column: LabelColumn = None,
     id_column: IdColumn = None,
+    roles: Roles = None,
     seed: int = 0,
     device: Device = "auto",
     assignments: Assignments = None,
@@ -120,12 +129,12 @@ def train(
         "device": device,
     }
     flags = {"labels": labels, "universal": universal, "label_column": label_column, "id_column": id_column}
-    config = resolve(**request | _settings(assignments, backbone=backbone, **flags))
+    config = resolve(**request | _settings(assignments, backbone=backbone, roles=_roles(roles), **flags))
     problem = problem_for(config)
     if preview or not task:
         from lab.analysis.preview import preview as look
 
-        print(*look(config, problem).lines(), sep="\n", flush=True)
+        print(in_terms("\n".join(look(config, problem).lines()), "command"), flush=True)
     if not preview:
         _finish(start(config, problem, out, began=began, callbacks=[TensorBoard(tensorboard)] if tensorboard else []))
 
@@ -220,6 +229,7 @@ def sweep(
     universal: Universal = False,
     label_column: LabelColumn = None,
     id_column: IdColumn = None,
+    roles: Roles = None,
     device: Device = "auto",
     assignments: Assignments = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Runs at a time; by default one a GPU or core.")] = None,
@@ -239,7 +249,7 @@ def sweep(
     data += [{"source": source, "target": target}] if source or target or not data else []
     given = _settings(assignments, backbone=backbone, labels=labels, universal=universal)
     settings = {key: _listed([str(value)]) for key, value in given.items()}
-    settings |= _settings([], label_column=label_column, id_column=id_column)
+    settings |= _settings([], label_column=label_column, id_column=id_column, roles=_roles(roles))
     configs = grid(data, _listed(methods) or [None], _listed(seeds) or [0], settings, recipe=recipe, device=device)
     outcome = complete(configs, workers, scheduler, out)
     _table(*comparison_cells(outcome.runs))
@@ -333,5 +343,5 @@ def main() -> None:
         with shortages_explained():
             app()
     except (LabError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {in_terms(error, 'command')}", file=sys.stderr)
         sys.exit(2)

@@ -1,9 +1,10 @@
 """The one typed config. It drives validation, ``--set``, the dashboard's forms and the reference docs."""
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from lab.errors import ConfigError
 
@@ -11,6 +12,8 @@ Augment = Literal["none", "crop", "flip", "crop-flip", "affine", "strong"]
 Network = Literal[
     "mlp", "conv28", "conv32", "conv40", "conv-deep", "dense", "bottleneck", "wide-head", "narrow-head", "custom"
 ]
+Role = Literal["number", "category", "label", "id", "ignored"]
+LabelType = Literal["text", "integer", "float", "boolean"]
 INPUT_SIZES = {"conv28": 28, "conv32": 32, "conv40": 40, "conv-deep": 32}  # the small networks' inputs, in px
 
 
@@ -71,6 +74,17 @@ class LabelSettings(Settings):
     )
     label_column: str | None = Field(None, description="A table's column of labels; empty: found by its name.")
     id_column: str | None = Field(None, description="A table's column of row names; empty: found by its name.")
+    roles: dict[str, Role] | None = Field(
+        None, description="Roles of a table's columns, by name: number, category, label, id or ignored."
+    )
+
+    @field_validator("roles", mode="before")
+    @classmethod
+    def _roles_from_text(cls, value: Any) -> Any:
+        """Take JSON, or ``shop=category,time=ignored``, as the command gives them."""
+        if isinstance(value, str) and not value.startswith("{"):
+            return {part.rpartition("=")[0].strip(): part.rpartition("=")[2].strip() for part in value.split(",")}
+        return (json.loads(value) if isinstance(value, str) else value) or None
 
 
 class NetworkSettings(Settings):
@@ -177,6 +191,7 @@ class Column(Settings):
     mean: float = 0.0
     scale: float = 1.0
     gaps: bool = False  # the source had gaps here, so a feature marks them
+    unit: str = ""  # the currency or unit that the source's cells carry
 
 
 class Preprocessing(Settings):
@@ -185,6 +200,8 @@ class Preprocessing(Settings):
     features: int | None = None  # the length of a vector; None for images
     columns: tuple[Column, ...] = ()  # if the vector comes from a table
     ids: tuple[str, ...] = ()  # the table's columns that can name its rows, best first
+    label: str = ""  # the table's column of labels
+    label_type: LabelType = "text"  # what ``predict`` gives the classes back as
     channels: int = 3
     bits: int = 8  # a uint16 array has at least the depth that the target's had
     resize: int = 0  # an image is brought to this square ...

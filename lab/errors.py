@@ -8,6 +8,14 @@ from difflib import get_close_matches
 
 # How torch says so on CUDA and MPS, on a Unix CPU and on a Windows CPU. Only CUDA's error has a class of its own.
 _NO_MEMORY = re.compile("OutOfMemoryError|out of memory|can't allocate memory|not enough memory")
+_SETTINGS = {  # as a flag, and as a control on a page
+    "label_column": ("--label-column", "“Label column”"),
+    "roles": ("--role NAME=ROLE", "the table of columns"),
+    "universal": ("--universal", "“The target may hold new classes”"),
+    "labels": ("--labels", "“labels”"),
+    "weights": ("--set weights=FILE", "“weights”"),
+    "device": ("--device", "“Device”"),
+}
 
 
 class LabError(Exception):
@@ -48,6 +56,12 @@ def unknown(what: str, name: str, choices: Iterable[str]) -> ConfigError:
     nearest = get_close_matches(name.lower(), names, n=1)
     remedy = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
     return ConfigError(f"Unknown {what} '{name}'. {remedy}")
+
+
+def in_terms(message: object, interface: str) -> str:
+    """A message with each `setting` in it spelt as the ``command`` or the ``dashboard`` offers it."""
+    spellings = {name: both[interface == "dashboard"] for name, both in _SETTINGS.items()}
+    return re.sub(r"`(\w+)`", lambda match: spellings.get(match[1], match[0]), str(message))
 
 
 def damaged(path: object) -> RunError:

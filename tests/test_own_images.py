@@ -80,7 +80,7 @@ def test_classes_match_by_name(tmp_path):
     problem = problem_of(source, target)
     assert [problem.source.classes[label] for label in problem.target.train.y] == ["emu", "emu", "café", "café"]
     write_shapes(target, count=2, classes=("yak",))
-    with pytest.raises(DataError, match="source lacks: yak.*--universal"):
+    with pytest.raises(DataError, match="source lacks: yak.*`universal`"):
         problem_of(source, target)
     assert problem_of(source, target, universal=True).commonness == 0.5
 

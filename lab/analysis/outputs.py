@@ -132,11 +132,8 @@ def pictures(run: Run, domain: str, rows: Sequence[int]) -> Arrays:
 
 @analysis
 def raw_rows(run: Run, domain: str, rows: Sequence[int]) -> Arrays:
-    """``cells`` and ``columns``: the analysed vectors at ``rows``, in the units of the table that they came from."""
-    x, columns = sample(run, domain).x[list(rows)], run.preprocessing.columns
-    if not columns:
-        return {"cells": x.round(3).astype(str), "columns": np.array([f"x{n}" for n in range(x.shape[1])])}
-    from lab.data.readers.tables import decode
+    """``cells`` and ``columns``: the target's analysed vectors at ``rows``, as the user wrote them."""
+    from lab.data.loading import rows_as_written
 
-    frame = decode(x, columns)
+    frame = rows_as_written(run.config, run.problem, sample_positions(run, domain)[list(rows)].tolist(), test=True)
     return {"cells": frame.to_numpy(dtype=str), "columns": frame.columns.to_numpy(dtype=str)}

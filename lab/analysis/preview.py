@@ -1,15 +1,18 @@
 """A look at a problem before training: what there is, what will be done with it, and what looks wrong."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from lab.analysis.outputs import thumbnails
 from lab.config import INPUT_SIZES, Config
-from lab.data.domain import Domain, fixed_sample, some_of
+from lab.data.domain import ColumnRole, Domain, fixed_sample, some_of
 from lab.data.loading import load_problem
 from lab.data.problem import Problem
+from lab.data.readers.files import is_table
 
 SHOWN = 12
 FEW = 5  # samples of a class
@@ -28,10 +31,14 @@ class Preview:
     notes: list[str]
     counts: pd.DataFrame  # of each class in the source
     samples: dict[str, np.ndarray]  # thumbnails of the source and the target, if the data is images
+    columns: pd.DataFrame  # a table's ``column``, its ``role``, the ``reason`` and an ``example``; else no rows
 
     def lines(self) -> list[str]:
         """For a terminal."""
-        return [*self.facts, *(f"Note: {note}" for note in self.notes)]
+        roles = self.columns.groupby("role", sort=False)["column"].agg(list)
+        columns = [f"Columns with the role {role}: {some_of(names, 30)}." for role, names in roles.items()]
+        columns += ["To change a column's role, use `roles`."] * bool(columns)
+        return [*self.facts, *columns, *(f"Note: {note}" for note in self.notes)]
 
 
 def describe_network(config: Config) -> str:
@@ -66,6 +73,21 @@ def _notes(problem: Problem, counts: pd.DataFrame, config: Config) -> list[str]:
     return notes
 
 
+def _column_frame(roles: Sequence[ColumnRole]) -> pd.DataFrame:
+    return pd.DataFrame(list(roles), columns=["column", "role", "reason", "example"])
+
+
+def column_roles(config: Config) -> pd.DataFrame:
+    """``Preview.columns`` alone. It can be had even where a column's cells or units stop ``preview``."""
+    from lab.data.readers.roles import assign_roles, given_roles
+    from lab.data.readers.tables import read_frames
+
+    if not all(map(is_table, paths := [Path(config.source[0]), Path(config.target)])):
+        return _column_frame(())
+    source, target = read_frames(paths, config)
+    return _column_frame(assign_roles(source, target, given_roles(source, target, config)))
+
+
 def preview(config: Config, problem: Problem | None = None) -> Preview:
     """Read the config's data and describe it. Nothing is trained."""
     problem = problem or load_problem(config)
@@ -82,4 +104,4 @@ def preview(config: Config, problem: Problem | None = None) -> Preview:
     ]
     roles = {"source": source.train, "target": target.train} if source.has_images else {}
     samples = {role: thumbnails(split.x[fixed_sample(len(split), SHOWN)]) for role, split in roles.items()}
-    return Preview(facts, _notes(problem, counts, config), counts, samples)
+    return Preview(facts, _notes(problem, counts, config), counts, samples, _column_frame(source.columns))

@@ -28,7 +28,7 @@ CHAINS = {
 
 def _need_universal(run: Run) -> None:
     if not run.config.universal:
-        raise DataError(f"'{run.name}' is not a universal run. Train with --labels or --universal.")
+        raise DataError(f"'{run.name}' is not a universal run. Train with `labels` or `universal`.")
 
 
 @analysis

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
-from lab.errors import LabError, shortages_explained
+from lab.errors import LabError, in_terms, shortages_explained
 from lab.store.files import csv_text
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def explained() -> Iterator[None]:
         with shortages_explained():
             yield
     except LabError as error:
-        st.error(literal(error))
+        st.error(literal(in_terms(error, "dashboard")))
 
 
 def chart(figure: "Figure", name: str, numbers: "Callable[[], pd.DataFrame] | None", **options: Any) -> Any:

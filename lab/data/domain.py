@@ -1,14 +1,15 @@
 """A domain: inputs and labels, split for training and testing."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from lab.config import Config
+from lab.config import Config, LabelType, Role
 from lab.errors import DataError
 from lab.metrics import UNKNOWN as UNKNOWN
 
@@ -28,13 +29,24 @@ class Split:
     x: np.ndarray
     y: np.ndarray | None = None
     names: np.ndarray | None = None  # what the user calls each input: a file name or an id
+    rows: np.ndarray | None = None  # each input's place in the user's table, list or folder
+    blank: np.ndarray | None = None  # among inputs to predict on, those that only keep a place and get no answer
 
     def __len__(self) -> int:
         return len(self.x)
 
     def take(self, indices: np.ndarray | slice) -> "Split":
         """The samples at ``indices``."""
-        return Split(self.x[indices], *(None if extra is None else extra[indices] for extra in (self.y, self.names)))
+        extras = (self.y, self.names, self.rows, self.blank)
+        return Split(self.x[indices], *(None if extra is None else extra[indices] for extra in extras))
+
+    def with_blanks(self, skipped: dict[int, Any]) -> "Split":
+        """These named inputs, and a blank one for each of ``skipped``, a name by its row, all in the rows' order."""
+        if not skipped or self.rows is None or self.names is None:
+            return self
+        order = np.argsort(rows := np.concatenate([self.rows, [*skipped]]))
+        names, blank = as_objects([*self.names, *skipped.values()])[order], order >= len(self)
+        return Split(self.x[np.where(blank, 0, order)], None, names, rows[order], blank)
 
     def draw(self, count: int) -> "Split":
         """A fixed random choice of at most ``count`` samples."""
@@ -52,6 +64,15 @@ class Split:
         return content.hex()[:32]
 
 
+class ColumnRole(NamedTuple):
+    """What one column of a table is taken for, and why."""
+
+    name: str
+    role: Role
+    reason: str
+    example: str  # its first few values
+
+
 @dataclass(frozen=True, eq=False)
 class Domain:
     """A data set. ``test`` is ``train`` itself where the protocol is transductive."""
@@ -65,6 +86,11 @@ class Domain:
     notes: tuple[str, ...] = ()  # what the reader left out or assumed
     folders: bool = False  # the labels are only names of folders, which may mean something else
     bits: int = 8  # the depth that its uint16 arrays were scaled from
+    label_type: LabelType = "text"  # what the user's labels were, before they became names
+    columns: tuple[ColumnRole, ...] = ()  # of a source's table
+    skipped: dict[int, str] = field(default_factory=dict)  # the names of blank rows and unreadable images, by row
+    # The classes of a target that has only some, by position in ``train``. They reach training only through ``teach``.
+    partial_labels: dict[int, str] = field(default_factory=dict)
 
     @property
     def has_images(self) -> bool:
@@ -107,6 +133,28 @@ def encode_labels(names: Sequence[str] | np.ndarray) -> tuple[tuple[str, ...], n
     classes = sorted_names(map(str, distinct))
     position = {name: index for index, name in enumerate(classes)}
     return classes, np.array([position[name] for name in distinct], dtype=np.int64)[codes]
+
+
+def with_labels(domain: Domain, labels: np.ndarray, is_source: bool) -> Domain:
+    """Give class names to a domain of one split. If some are empty, a source loses those inputs; a target keeps all."""
+    known, split, notes = np.flatnonzero(labels != ""), domain.train, domain.notes
+    if 0 < len(known) < len(labels):
+        outcome = "they are left out" if is_source else "it is read as unlabelled. The other labels can be taught"
+        notes += (f"{len(labels) - len(known):,} samples of {domain.name} have no label, so {outcome}.",)
+    if not len(known) or (len(known) < len(labels) and not is_source):
+        return replace(domain, notes=notes, partial_labels={int(place): str(labels[place]) for place in known})
+    classes, y = encode_labels(labels[known])
+    split = replace(split.take(known) if len(known) < len(labels) else split, y=y)
+    return replace(domain, classes=classes, train=split, test=split, notes=notes)
+
+
+def label_type_of(classes: Sequence[str]) -> LabelType:
+    """The type that holds all these names with nothing lost, so that 007 and 1.10 stay text."""
+    if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", name, re.ASCII) for name in classes):
+        return "integer"
+    if all(re.fullmatch(r"-?(0|[1-9]\d{0,6})(\.\d{0,7}[1-9])?", name, re.ASCII) for name in classes):
+        return "float"
+    return "boolean" if sorted(name.lower() for name in classes) == ["false", "true"] else "text"
 
 
 def some_of(names: Sequence[str], most: int = 8) -> str:

@@ -34,7 +34,7 @@ def keep_classes(domain: Domain, classes: list[str]) -> Domain:
 
     def kept(split: Split) -> Split:
         if split.y is None:
-            raise ConfigError(f"--labels picks classes, and {domain.name} has no labels. Use --universal instead.")
+            raise ConfigError(f"`labels` picks classes, and {domain.name} has no labels. Use `universal` instead.")
         return replace(split, y=table[split.y]).take(np.flatnonzero(table[split.y] >= 0))
 
-    return replace(domain.mapped(kept), classes=tuple(classes))
+    return replace(domain.mapped(kept), classes=tuple(classes), skipped={})

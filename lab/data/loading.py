@@ -1,8 +1,9 @@
 """From names, paths and arrays to domains, and from a config to its problem."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +17,10 @@ from lab.data.problem import Problem, check_units
 from lab.data.readers.files import is_table, read_domain, saved
 from lab.data.readers.folders import list_files
 from lab.errors import DataError, LabError, unknown
-from lab.store.paths import data_roots
+from lab.store.paths import data_roots, user_path
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def locate(domain: Any, role: str = "data") -> str:
@@ -30,7 +34,7 @@ def locate(domain: Any, role: str = "data") -> str:
                 "for the built-in one, work from another folder."
             )
         return str(domain)
-    path = Path(domain).expanduser()
+    path = user_path(domain)
     if str(domain) and path.exists():
         return str(path.resolve())
     if path.suffix or len(path.parts) > 1:
@@ -68,8 +72,11 @@ def load_domain(domain: str, seed: int = 0) -> Domain:
         raise DataError(f"{domain} could not be {action} ({cause}). {entry.remedy()}") from error
 
 
-def load_problem(config: Config) -> Problem:
-    """Read the config's domains, drawn down as its task prescribes and cut to its label sets."""
+def load_problem(config: Config, stored: Preprocessing | None = None) -> Problem:
+    """Read the config's domains, drawn down as its task prescribes and cut to its label sets.
+
+    With the preprocessing that a run has ``stored``, the data is read as that run read it.
+    """
     draw = TASKS[config.task].draw if config.task in TASKS else {}
 
     def load(name: str) -> Domain:
@@ -80,11 +87,14 @@ def load_problem(config: Config) -> Problem:
         return replace(domain, train=domain.train.draw(train), test=domain.test.draw(test or len(domain.test)))
 
     names = [*config.source, config.target]
+    if gone := [name for name in names if name not in DOMAINS and not Path(name).exists()]:
+        raise DataError(f"{gone[0]} does not exist any more. Put it back in that place.")
     table = Preprocessing()
     if all(is_table(Path(name)) for name in names):
-        from lab.data.readers.tables import table_domains
+        from lab.data.readers.tables import frame_domains, read_frames
 
-        (*sources, target), table = table_domains([Path(name) for name in names], config)
+        paths = [Path(name) for name in names]
+        (*sources, target), table = frame_domains(read_frames(paths, config, stored), paths, config, stored)
     else:
         *sources, target = map(load, names)
     if config.labels:
@@ -95,3 +105,34 @@ def load_problem(config: Config) -> Problem:
     if not table.columns and not target.has_images:
         check_units(np.sqrt(np.mean(problem.source.train.x.astype(np.float64) ** 2, axis=0)), problem.target.train.x)
     return problem
+
+
+def rows_as_written(config: Config, problem: Problem, positions: Sequence[int], test: bool = False) -> "pd.DataFrame":
+    """Samples of the target as the user wrote them, for a person to read. Labels are left out.
+
+    Parameters
+    ----------
+    config, problem
+        Those of a run.
+    positions : list of int
+        Places in the target's training split, or with ``test`` in its test split.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Text, with ``positions`` as its index: a table's own columns and cells, ``x0``, ``x1``... for vectors, or
+        the one column ``file`` for images, which has the position where an image has no file.
+    """
+    import pandas as pd
+
+    from lab.data.readers.tables import written_rows
+
+    places = np.asarray(positions, dtype=np.int64)
+    split = (problem.target.test if test else problem.target.train).take(places)
+    if problem.table.columns and split.rows is not None:
+        frame = written_rows(Path(config.target), split.rows, problem.source.columns, problem.table.label)
+    elif problem.target.has_images:
+        frame = pd.DataFrame({"file": list(map(str, places if split.names is None else split.names))})
+    else:
+        frame = pd.DataFrame(split.x.astype(str)).add_prefix("x")
+    return frame.set_axis(places)

@@ -37,21 +37,21 @@ class Problem:
                 why = " ".join(source.notes)
                 raise DataError(f"The source {source.name} has no labels. Give it class folders or labels. {why}")
         sources = [replace(source, test=source.train) if source.test.y is None else source for source in sources]
-        spelling = {_key(name): name for source in reversed(sources) for name in reversed(source.classes)}
+        spelling = {name_key(name): name for source in reversed(sources) for name in reversed(source.classes)}
         classes = sorted_names(spelling.values())
         if len(classes) < 2:
             raise DataError(f"The source has only the class '{classes[0]}'. A classifier needs at least two.")
         if universal and UNKNOWN in spelling:
             raise DataError(f"A universal run answers '{UNKNOWN}', so no source class can have that name. Rename it.")
 
-        private = tuple(name for name in target.classes if _key(name) not in spelling)
+        private = tuple(name for name in target.classes if name_key(name) not in spelling)
         if target.folders and private and len(private) == len(target.classes):
             note = "No folder of the target is named after a source class, so it is read as unlabelled."
             target, private = replace(target.unlabelled(), notes=(*target.notes, note)), ()
         if private and not universal:
             raise DataError(
                 f"The target {target.name} has classes that the source lacks: {', '.join(private[:8])}. Classes "
-                f"match by name, and the source's begin {', '.join(classes[:8])}. Rename them, or use --universal."
+                f"match by name, and the source's begin {', '.join(classes[:8])}. Rename them, or use `universal`."
             )
         source = _combined([_relabelled(source, classes) for source in sources])
         return cls(source, _relabelled(target, classes), private)
@@ -86,16 +86,19 @@ def check_units(usual: np.ndarray, x: np.ndarray) -> None:
             )
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     """Letter case, padding, leading zeros and macOS's decomposed accents do not make another class."""
     name = unicodedata.normalize("NFKC", name).strip().casefold()
     return str(int(name)) if name.isdecimal() else name
 
 
 def _relabelled(domain: Domain, classes: tuple[str, ...]) -> Domain:
-    position = {_key(name): index for index, name in enumerate(classes)}
-    table = np.array([position.get(_key(name), len(classes)) for name in domain.classes], dtype=np.int64)
-    return replace(domain.mapped(lambda s: replace(s, y=None if s.y is None else table[s.y])), classes=classes)
+    position = {name_key(name): index for index, name in enumerate(classes)}
+    table = np.array([position.get(name_key(name), len(classes)) for name in domain.classes], dtype=np.int64)
+    spelling = {name_key(name): name for name in classes}
+    partial = {place: spelling.get(name_key(name), name) for place, name in domain.partial_labels.items()}
+    domain = domain.mapped(lambda split: replace(split, y=None if split.y is None else table[split.y]))
+    return replace(domain, classes=classes, partial_labels=partial)
 
 
 def _contents(domain: Domain) -> str:
@@ -117,6 +120,7 @@ def _combined(domains: list[Domain]) -> Domain:
         name=" + ".join(domain.name for domain in domains),
         train=train,
         test=train if transductive else joined([domain.test for domain in domains]),
+        label_type=domains[0].label_type if len({domain.label_type for domain in domains}) == 1 else "text",
         grey=all(domain.grey for domain in domains),
         notes=tuple(note for domain in domains for note in domain.notes),
     )

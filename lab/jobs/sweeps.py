@@ -20,6 +20,7 @@ from lab.runs import index
 from lab.runs.folder import Stage
 from lab.runs.run import Run, list_runs
 from lab.store.files import key_of
+from lab.store.paths import user_path
 from lab.training.resolve import own_settings, resolve
 from lab.training.setup import pretraining_key
 
@@ -121,7 +122,7 @@ def complete(
     progress: bool = True,
 ) -> Outcome:
     """Make sure that a finished run exists for each config."""
-    jobs = _plan(configs, Path(out).expanduser().absolute() if out else None)
+    jobs = _plan(configs, user_path(out).absolute() if out else None)
     todo, failures = [job for job in jobs if not (job.path / "summary.json").exists()], dict[str, str]()
     if todo:
         with executor_for(todo, workers, scheduler) as executor:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from lab.config import Config
 from lab.errors import ConfigError, reason_for, unknown
+from lab.store.paths import user_path
 
 if TYPE_CHECKING:
     from lab.methods.base import Method
@@ -45,7 +46,7 @@ def requested_method(method: "str | type[Method]") -> "type[Method]":
     file, separator, name = method.rpartition(".py:")
     if not separator and method.endswith(".py"):
         raise ConfigError(f"Name the class in the file too, as in {method}:MyMethod.")
-    return register(_from_file(Path(f"{file}.py").expanduser().resolve(), name)) if separator else find_method(method)
+    return register(_from_file(user_path(f"{file}.py").resolve(), name)) if separator else find_method(method)
 
 
 def _from_file(path: Path, name: str) -> "type[Method]":

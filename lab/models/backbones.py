@@ -98,7 +98,7 @@ def _create(tag: str, size: int | None, weights: str | None) -> Any:
             raise ConfigError(f"{weights} does not load into {tag} ({cause}). Check the backbone's name.") from error
         raise DataError(
             f"The weights of {tag} could not be downloaded ({cause}). Fetch model.safetensors from "
-            f"huggingface.co/timm/{tag} on another machine, and give it with --set weights=FILE."
+            f"huggingface.co/timm/{tag} on another machine, and give it with `weights`."
         ) from error
 
 

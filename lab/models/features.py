@@ -64,7 +64,8 @@ class Encoder:
     def __call__(self, split: Split, progress: Callable[[int, int], object] = lambda done, total: None) -> np.ndarray:
         """Features of ``split``, (N, width). ``progress`` hears how many of the uncached images are done."""
         features = np.empty((len(split), self.backbone.width), dtype=np.float32)
-        key = key_of(self.backbone.tag, self.backbone.digest, self.backbone.preprocessing.model_dump(), self.dtype)
+        decoding = self.backbone.preprocessing.model_dump(exclude={"label", "label_type"})
+        key = key_of(self.backbone.tag, self.backbone.digest, decoding, self.dtype)
         cache = FeatureCache(key)
         missing = cache.fill(split.digests, features)
         for start in range(0, len(missing), COMMIT_EVERY):

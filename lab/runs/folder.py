@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from lab.errors import RunError, damaged, unknown
 from lab.process import command_line
 from lab.runs import index
 from lab.store.files import write_json, write_text
+from lab.store.paths import user_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +56,7 @@ class RunFolder:
     VANISHED = "Its process was killed, or the machine shut down."
 
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = user_path(path).absolute()
         self._record, self._summary = self._read("run.json"), dict[str, Any]()
         if not self._record:
             raise RunError(f"{self.path} is not a run: it has no run.json. `uda-lab runs` lists the runs.")
@@ -75,7 +77,7 @@ class RunFolder:
             "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "config": config.model_dump(mode="json"),
         }
-        path = index.new_path(name) if out is None else Path(out).expanduser().absolute()
+        path = index.new_path(name) if out is None else user_path(out).absolute()
         try:
             path.mkdir(parents=True, exist_ok=True)
             _check_unused(path)
@@ -146,7 +148,9 @@ class RunFolder:
     @property
     def preprocessing(self) -> Preprocessing:
         """How raw inputs become the network's."""
-        return Preprocessing.checked(self.require(finished=False)["preprocessing"])
+        setup = self.require(finished=False)
+        noted = re.match("Labels are read from the column '(.*)'", "".join(setup.get("notes", [])[:1]))  # in format 1
+        return Preprocessing.checked({"label": noted[1] if noted else ""} | setup["preprocessing"])
 
     @property
     def summary(self) -> dict[str, Any]:

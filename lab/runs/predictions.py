@@ -24,5 +24,6 @@ def write_predictions(run: Run, inputs: Iterable[Any], path: Path) -> int:
 def write_target_predictions(run: Run) -> Path:
     """Write ``predictions.csv``, for the whole target, into the run's folder, unless it is there."""
     if not (path := run.path / "predictions.csv").exists() or not path.stat().st_size:
-        write_predictions(run, run.named_target(), path)
+        first, *rest = run.named_target()
+        write_predictions(run, [first.with_blanks(run.problem.target.skipped), *rest], path)
     return path

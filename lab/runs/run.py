@@ -236,7 +236,7 @@ class Run(RunFolder):
         from lab.training.setup import problem_for
 
         setup = self.require(finished=False)
-        problem = problem_for(self.config, setup["oracle"])
+        problem = problem_for(self.config, setup["oracle"], self.preprocessing)
         for statistics in ("source", "target"):
             if getattr(problem, statistics).manifest() != setup["data"][statistics]:
                 raise DataError(f"The {statistics} data has changed since '{self.name}' was trained. Restore it.")

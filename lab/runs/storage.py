@@ -138,7 +138,7 @@ def _train(run: RunFolder, problem: Problem, networks: Networks | None, shown: l
     config = config.model_copy(update={"revision": revision_of(config.revision, find_method(config.method))})
     pipeline = Pipeline.choose(config, problem, device, networks)
     if earlier:  # the thread count decides the order of sums
-        pipeline = replace(pipeline, threads=earlier["threads"])
+        pipeline = replace(pipeline, threads=earlier["threads"], preprocessing=run.preprocessing)
     _record_setup(run, pipeline, problem)
     callbacks = [Storage(run), *shown]
     data, test = make_loaders(problem, pipeline, callbacks)
@@ -180,7 +180,8 @@ def complete(
                 elif run.stop_requested:
                     raise StopRequestedError
                 run.report(state="running", phase="", reason="", seconds_left=None)
-                _train(run, problem or problem_for(run.config), networks, [*bar, *callbacks], began)
+                problem = problem or problem_for(run.config, stored=run.preprocessing if run.setup else None)
+                _train(run, problem, networks, [*bar, *callbacks], began)
         except StopRequestedError:
             run.report(state="stopped")
         except KeyboardInterrupt:

@@ -10,11 +10,12 @@ import pandas as pd
 
 from lab.config import Config
 from lab.data.domain import some_of
-from lab.data.problem import _key as name_key
-from lab.data.readers.roles import find, labels_in
-from lab.data.readers.sheets import as_text, read_table
+from lab.data.problem import name_key
+from lab.data.readers.cells import as_text, find, labels_in
+from lab.data.readers.sheets import read_table
 from lab.errors import ConfigError, DataError
 from lab.methods import DEFAULT, find_method
+from lab.store.paths import user_path
 from lab.training.resolve import resolve
 
 _INERT = re.compile(r"^'(?=\s*[=+\-@])")  # the apostrophe that keeps a spreadsheet from running a name
@@ -31,9 +32,9 @@ def read_labels(labels: Any) -> list[tuple[str, str]]:
     if isinstance(labels, Mapping | pd.Series):
         labels = pd.DataFrame(list(labels.items()), columns=["input", "label"], dtype=object)
     elif isinstance(labels, str | Path):
-        if not (path := Path(labels).expanduser()).is_file():
+        if not (path := user_path(labels)).is_file():
             raise DataError(f"{path} does not exist. Check the path.")
-        labels = read_table(path, lambda name: True)
+        labels = read_table(path)
     columns = [find(labels, name) for name in ("input", "label")] if isinstance(labels, pd.DataFrame) else [None]
     if None in columns:
         raise DataError("Give the labels as {input: label}, or as a table with the columns 'input' and 'label'.")

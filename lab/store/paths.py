@@ -6,8 +6,13 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 
+def user_path(path: str | Path) -> Path:
+    """A path as a user typed it. ``~`` is expanded where it names a home folder, and is otherwise a letter like any."""
+    return Path(os.path.expanduser(path))
+
+
 def _folder(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable) or default).expanduser().absolute()
+    return user_path(os.environ.get(variable) or default).absolute()
 
 
 def home() -> Path:

@@ -13,6 +13,7 @@ from lab.errors import ConfigError, DataError, unknown
 from lab.methods import default_method, requested_method
 from lab.methods.digest import code_digest
 from lab.process import command_line
+from lab.store.paths import user_path
 from lab.training.recipes import WHEN_FROZEN, WHEN_THAWED, find_recipe, recipe_kind
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def _split_settings(method: "type[Method]", given: dict[str, Any]) -> tuple[dict
         else:
             raise unknown(f"setting for {method.name}", key, (*own, *TUNABLE))
     if settings.get("weights") not in (None, "random"):
-        settings["weights"] = str(Path(str(settings["weights"])).expanduser().resolve())
+        settings["weights"] = str(user_path(str(settings["weights"])).resolve())
     checked = Config.checked({"backbone": "any"} | settings)
     return {key: getattr(checked, key) for key in settings}, options
 

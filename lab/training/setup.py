@@ -61,7 +61,9 @@ class Pipeline:
         """The pipeline for a new run."""
         backbone = load_backbone(config) if config.backbone else None
         preprocessing = backbone.preprocessing if backbone else _preprocessing_for(config, problem)
-        preprocessing = preprocessing.model_copy(update={"bits": problem.target.bits})
+        preprocessing = preprocessing.model_copy(
+            update={"bits": problem.target.bits, "label_type": problem.source.label_type}
+        )
         objective, dtype = Classification(problem.source.classes, config.metric), choose_dtype(config, device)
         threads = 1 if config.network == "mlp" else None  # that network is too small to gain from a second
         return cls(config, preprocessing, device, dtype, objective, backbone, networks, threads, cached)
@@ -145,16 +147,16 @@ def make_loaders(
     )
 
 
-def problem_for(config: Config, oracle: bool | None = None) -> Problem:
+def problem_for(config: Config, oracle: bool | None = None, stored: Preprocessing | None = None) -> Problem:
     """The config's problem. An oracle gets the target as its source, tested on samples that it does not train on."""
-    problem = load_problem(config)
+    problem = load_problem(config, stored)
     if not (find_method(config.method).oracle if oracle is None else oracle):
         return problem
     if problem.target.train.y is None or problem.target.test.y is None:
         raise DataError(f"{config.method} is an oracle that needs target labels, and {config.target} has none.")
     if problem.private:
         raise DataError(
-            f"{config.method} cannot learn classes that the source lacks. Leave out --labels and --universal."
+            f"{config.method} cannot learn classes that the source lacks. Leave out `labels` and `universal`."
         )
     return replace(problem, source=problem.target.held_out(), target=problem.target.held_out())
 

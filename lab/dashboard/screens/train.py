@@ -20,7 +20,7 @@ from lab.training.resolve import as_command, as_python, resolve
 
 RECENT = 4
 FIRST = (("labels", "backbone"), ("frozen", "network"))  # each group changes the defaults of those after it
-TABLES_ONLY = ("label_column", "id_column")
+TABLES_ONLY = ("label_column", "id_column", "roles")
 
 
 def choose() -> Config:

@@ -2,11 +2,12 @@
 
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from lab.data.domain import SMALL_SIZE, Domain, Kind, Split, encode_labels
+from lab.data.domain import SMALL_SIZE, Domain, Kind, Split, encode_labels, label_type_of
 from lab.data.images import as_pixels, depth
 from lab.errors import DataError
 
@@ -75,4 +76,6 @@ def domain_of_arrays(arrays: dict[str, np.ndarray], path: Path, bits: int | None
         kind = "small-images" if min(first, rest[0]) <= SMALL_SIZE else "photos"
     else:
         kind = "points" if first == 2 else "table"
-    return Domain(path.stem, kind, classes, splits[0], splits[-1], grey=rest[-1:] == [1], bits=bits)
+    domain = Domain(path.stem, kind, classes, splits[0], splits[-1], grey=rest[-1:] == [1], bits=bits)
+    written = np.asarray(arrays.get(f"y{endings[0]}", "")).dtype.kind in "US"
+    return domain if written else replace(domain, label_type=label_type_of(classes))

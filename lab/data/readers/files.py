@@ -13,17 +13,16 @@ from lab.data.readers.archives import unpacked
 from lab.data.readers.arrays import array_domain
 from lab.data.readers.datasets import is_dataset, read_dataset
 from lab.data.readers.folders import folder_domain, is_image_list, list_domain
+from lab.data.readers.formats import TABLES, TEXT
+from lab.data.readers.text import ending
 from lab.errors import DataError
 from lab.store.files import replacing
 from lab.store.paths import home
 
-TEXT = (".csv", ".tsv", ".txt")
-
 
 def is_table(path: Path) -> bool:
     """Whether ``path`` is a table. Tables are read together, by ``tables``, since columns match by name."""
-    suffix = path.suffix.lower()
-    return path.is_file() and (suffix in (".parquet", ".xlsx") or (suffix in TEXT and not is_image_list(path)))
+    return path.is_file() and ending(path) in TABLES and not (path.suffix.lower() in TEXT and is_image_list(path))
 
 
 def read_domain(path: Path) -> Domain:
@@ -91,11 +90,9 @@ def saved(data: Any, name: str) -> Path:
     if y is not None:
         y = _labels(y, len(x), name)
     if hasattr(x, "columns"):
-        from lab.data.readers.sheets import tidy
+        from lab.data.readers.sheets import write_parquet
 
-        frame = tidy(x, f"The {name}") if y is None else tidy(x, f"The {name}").assign(label=y)
-        mixed = frame.select_dtypes(exclude=["number", "bool"]).columns
-        frame.astype(dict.fromkeys(mixed, "string")).to_parquet(content)
+        write_parquet(x, y, content, f"The {name}")
         return keep(content.getvalue(), f"{name}.parquet")
     if (x := as_array(x)).dtype.kind not in "buif" or x.ndim < 2:
         raise DataError(f"The {name} should be a name, a path, an array, a data frame or a torch Dataset.")

@@ -16,16 +16,18 @@ from lab.data.problem import check_units
 from lab.data.readers.archives import unpacked
 from lab.data.readers.arrays import array_domain, as_vectors
 from lab.data.readers.datasets import is_dataset, read_dataset
-from lab.data.readers.files import TEXT, as_array, is_table, read_domain
+from lab.data.readers.files import as_array, is_table, read_domain
 from lab.data.readers.folders import list_files, read_list, relative
+from lab.data.readers.formats import TEXT
 from lab.errors import DataError, DataWarning
+from lab.store.paths import user_path
 
 CHUNK = 2048
 
 
 def read_inputs(inputs: Any, preprocessing: Preprocessing) -> Iterator[Split]:
     """Chunks of ``inputs``, each input named by its path, its id or its position."""
-    if isinstance(inputs, str | Path) and not (inputs := Path(inputs).expanduser()).exists():
+    if isinstance(inputs, str | Path) and not (inputs := user_path(inputs)).exists():
         raise DataError(f"{inputs} does not exist. Check the path.")
     if is_dataset(inputs):
         inputs = read_dataset(inputs, "input")[0]
@@ -44,26 +46,29 @@ def read_inputs(inputs: Any, preprocessing: Preprocessing) -> Iterator[Split]:
 
 
 def _tables(inputs: Any, preprocessing: Preprocessing) -> Iterator[Split]:
-    from lab.data.readers.roles import as_written, row_names
-    from lab.data.readers.sheets import as_text, read_chunks, tidy
-    from lab.data.readers.tables import encode, silent_columns
+    """A frame keeps every row. So does a file without ids, so that the answers can be pasted beside it."""
+    from lab.data.readers.labels import as_written, row_names
+    from lab.data.readers.sheets import read_chunks, tidy
+    from lab.data.readers.tables import named_rows, silent_columns
 
+    columns, count = preprocessing.columns, 0
     if isinstance(inputs, Path) and is_table(inputs):
-        text = as_written(*preprocessing.ids, *(column.name for column in preprocessing.columns if column.levels))
+        text = as_written(*preprocessing.ids, *(column.name for column in columns if column.levels))
         frames, name = read_chunks(inputs, text), str(inputs)
     elif hasattr(inputs, "columns"):
         frames, name = iter([tidy(inputs, "The data frame")]), "the data frame"
     else:
         raise DataError("This run was trained on a table. Give a table file or a data frame with the same columns.")
     silent: list[str] = []
-    for number, frame in enumerate(frames):
-        if not number:
-            ids, silent = row_names(frame, preprocessing.ids), silent_columns(frame, preprocessing.columns, name)
+    for frame in filter(len, frames):
+        if not count:
+            ids = row_names(frame, preprocessing.ids, [column.name for column in columns])
+            silent = silent_columns(frame, columns, name)
         elif silent:
-            silent = silent_columns(frame, [column for column in preprocessing.columns if column.name in silent], name)
-        yield Split(
-            encode(frame, preprocessing.columns, name), None, as_text(frame[ids]).to_numpy(object) if ids else None
-        )
+            silent = silent_columns(frame, [column for column in columns if column.name in silent], name)
+        split = replace(named_rows(frame, preprocessing, name, ids), blank=frame.isna().all(axis=1).to_numpy())
+        blank = np.setdiff1d(np.arange(count, count := frame.index[-1] + 1), frame.index).tolist()
+        yield split if ids else split.with_blanks(dict(zip(blank, blank, strict=True)))
     if silent:
         note = f"The model relies on these, but in {name} they are empty or all new: {some_of(silent)}."
         warnings.warn(note, DataWarning, stacklevel=2)

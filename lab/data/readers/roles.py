@@ -1,104 +1,171 @@
-"""Which of a table's columns hold its labels, and which name its rows. Neither kind may become a feature."""
+"""What each of a table's columns is taken for: a number, a category, the label, an id, or nothing to learn from."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from lab.data.domain import some_of
-from lab.data.readers.sheets import as_categories, as_text, column_key
-from lab.errors import DataError, unknown
+from lab.config import Config, Role
+from lab.data.domain import ColumnRole
+from lab.data.readers.cells import Numbers, as_categories, as_numbers, as_text, column_key, find, labels_in
+from lab.data.readers.labels import counts_rows, label_column, label_twins, named_like_id, words_of
+from lab.errors import ConfigError, unknown
 
-_LABELS = ("label", "labels", "class", "class_name", "class_label", "target")
-_ALSO_FEATURES = ("class", "target")  # as in a ticket's class, or a sales target
-_IDS = ("id", "index", "idx", "uid", "uuid", "row", "file", "filename", "file_name", "path", "sample", "name")
-
-
-def find(frame: pd.DataFrame, name: str) -> str | None:
-    """The column of that name, however ``frame`` spells it."""
-    return next((column for column in frame.columns if column_key(column) == column_key(name)), None)
-
-
-def label_column(source: pd.DataFrame, target: pd.DataFrame, given: str | None) -> str:
-    """The source's column of labels, if it is given or obvious."""
-    if given:
-        if not (found := find(source, given)):
-            raise unknown("label column", given, source.columns[:200])
-        return found
-    in_target = set(map(column_key, target.columns))
-    only_in_source = [name for name in source.columns if column_key(name) not in in_target and not _named_like_id(name)]
-    # A name settles it, unless the name could as well be a feature's and another column looks like the label.
-    named = [name for name in source.columns if column_key(name) in _LABELS]
-    rival = len(only_in_source) == 1 and 1 < source[only_in_source[0]].nunique() <= len(source) / 2
-    sure = [name for name in named if column_key(name) not in _ALSO_FEATURES or not rival]
-    lacking = [name for name in only_in_source if name in named or not named]
-    for candidates in (sure, lacking):
-        if len(candidates) == 1:
-            return str(candidates[0])
-    raise DataError(f"Which column holds the labels? Give --label-column, one of: {some_of(list(source.columns))}.")
+CHOSEN, TWIN = "your choice", "the labels again"
+FEW = 30  # distinct values, up to which a mixture of numbers and words is a category
+CODE_LIMIT = 200  # distinct whole numbers, up to which they may be codes
+_TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "epoch", "year", "yr", "month", "week", "day", "period"}
+_CODE_WORDS = {"code", "type", "category", "cat", "kind", "zip", "zipcode", "postcode", "plz"}
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_WRITTEN_DATE = (
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d|\d\d?/\d\d?/\d\d|(19|20)\d\d-[01]\d|"
+    rf"\d\d?[ -]{_MONTH}[ ,-]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([ t,].*)?"
+)
+_PACKED_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(\d\d){0,3})?"  # yyyymm, up to yyyymmddhhmmss
+_UNIX_YEARS = (0.946e9, 2.209e9)  # 2000 to 2040, in seconds
+Verdict = tuple[Role, str]
 
 
-def label_twins(frame: pd.DataFrame, label: str) -> dict[str, bool]:
-    """The other columns whose values pair off with the labels, and for each whether it is surely the label again.
-
-    It is if it has the same values, or a name such as ``label_name``. Any other may be an honest, perfect feature.
-    """
-    known = frame[frame[label].notna()]
-    labels, twins = as_categories(known[label]), {}
-    classes = labels.nunique()
-    for name in known.columns[known.head(2 * classes + 100).nunique() <= 2 * classes].drop(label, errors="ignore"):
-        values = as_categories(known[name])
-        if 1 < values.nunique() == classes == len(set(zip(values, labels, strict=True))) and len(known) >= 2 * classes:
-            words = {"label", "class", "target", column_key(label)}
-            twins[name] = values.equals(labels) or bool(words & set(column_key(name).split("_")))
-    return twins
+def given_roles(source: pd.DataFrame, target: pd.DataFrame, config: Config) -> dict[str, Role]:
+    """The roles that the user chose, by the source's spelling of each column."""
+    chosen: dict[str, Role] = {}
+    flags: dict[str | None, Role] = {config.id_column: "id", config.label_column: "label"}
+    for name, role in (dict(config.roles or {}) | {name: role for name, role in flags.items() if name}).items():
+        if found := find(source, name):
+            chosen[found] = role
+        elif role not in ("id", "ignored") or not find(target, name):
+            raise unknown(f"{role} column" if role in ("id", "label") else "column", name, source.columns[:200])
+    if len(labels := [name for name, role in chosen.items() if role == "label"]) > 1:
+        raise ConfigError(f"Only one column can hold the labels, but {' and '.join(labels)} both have that role.")
+    return chosen
 
 
-def labels_in(column: pd.Series) -> np.ndarray:
-    """A column's labels, each in its commonest spelling, or empty. ``NA`` is a class only among other such codes."""
-    text = as_text(column)
-    gaps = text.str.casefold().isin(("", "?", "na", "n/a", "#n/a", "nan", "null"))
-    if text[~gaps].str.fullmatch("[A-Z]{2}").all():
-        gaps &= text != "NA"
-    spellings = text.value_counts().index.to_series()
-    commonest = spellings.groupby(as_categories(spellings).to_numpy()).transform("first")
-    return np.asarray(text.map(commonest).mask(gaps, ""), dtype=str)
+def assign_roles(source: pd.DataFrame, target: pd.DataFrame, given: Mapping[str, Role]) -> list[ColumnRole]:
+    """The role of each of the source's columns, with the reason. Of the target, only features are looked at."""
+    chosen = next((name for name, role in given.items() if role == "label"), None)
+    label = label_column(source, target, chosen, list(given))
+    labels, twins = labels_in(source[label]), label_twins(source, label)
+    classes = np.where(labels == "", -1, pd.factorize(labels)[0])
+    theirs, indexes = {column_key(name): cells for name, cells in target.items()}, source.attrs.get("indexes", ())
+    marks = source.attrs.get("decimal", "."), target.attrs.get("decimal", ".")
+
+    def judge(name: str, cells: pd.Series) -> Verdict:
+        if name in given:
+            return given[name], CHOSEN
+        if name == label:
+            return "label", "found by its name, or because the target withholds it"
+        if cells.isna().all():
+            return "ignored", "empty"
+        if name in indexes or named_like_id(name):
+            return "id", "the data frame's index" if name in indexes else "named like an id"
+        if twins.get(name):
+            return "ignored", TWIN
+        new = theirs.get(column_key(name))
+        ours, others = as_numbers(cells, marks[0]), as_numbers(cells[:0] if new is None else new, marks[1])
+        if name not in source.attrs.get("categorical", ()) and _is_date(name, cells, ours, others):
+            return "ignored", "a date or a time, which says when and not what"
+        if counts_rows(name, cells) and not ours.unit:
+            return "id", "its values count off or name the rows"
+        role, reason = _kind(name, cells, ours, others, classes, name in source.attrs.get("categorical", ()))
+        if role != "ignored" and (silence := _silence(role, cells, new, others)):
+            return "ignored", silence
+        return role, reason + ("; it gives the label away" if name in twins and role != "ignored" else "")
+
+    return [ColumnRole(name, *judge(name, cells), _example(cells)) for name, cells in source.items()]
 
 
-def _named_like_id(name: str) -> bool:
-    key = column_key(name)
-    affixed = key.endswith("_id") or key.startswith(("unnamed:", "id_")) or re.search(r"[a-z](Id|ID)$", name)
-    return key in _IDS or bool(affixed)
+def _example(cells: pd.Series) -> str:
+    return ", ".join(str(cell).strip()[:30] for cell in dict.fromkeys(cells[:50].dropna()[:3]))
 
 
-def is_id(name: str, column: pd.Series) -> bool:
-    """Whether a column names rows: by its name, as distinct words, or as distinct numbers that look like serials."""
-    if _named_like_id(name):
-        return True
-    if len(column) < 20 or not column.is_unique or column.isna().any():
+def _kind(name: str, cells: pd.Series, ours: Numbers, theirs: Numbers, classes: np.ndarray, declared: bool) -> Verdict:
+    """What the values make of a column that is no label, id or date."""
+    present = ~np.isnan(ours.values)
+    distinct, words = len(np.unique(ours.values[present])), cells[ours.other].nunique()
+    if distinct + words <= 1 and (present | ours.other).all():
+        return "ignored", "constant in the source"
+    if declared:
+        return "category", "its type is category"
+    if distinct + words == 1:
+        return "category", "one value, or none"
+    mixed = ours.bounded or theirs.bounded or max(ours.other.sum(), theirs.other.sum()) > 1  # one may be a slip
+    if distinct and mixed and distinct + words <= min(FEW, len(cells) / 4):
+        return "category", "a few values, not all of them numbers"
+    if present.sum() > ours.other.sum() or distinct > max(10, 3 * words):
+        if words > 10 and ours.other.sum() > present.sum() / 4:
+            return "ignored", "numbers mixed with text, or in several units"
+        if reason := _why_codes(name, cells, ours.values, theirs.values, classes):
+            return "category", reason
+        return "number", f"numbers in {ours.unit}" if ours.unit else "numbers"
+    counts = as_categories(cells)[ours.other | present].value_counts()
+    if counts.empty or len(counts) > max(10, counts.sum() / 2):
+        return "ignored", "free text" if len(counts) else "empty"
+    return "category", f"{len(counts):,} different texts"
+
+
+def _silence(role: Role, cells: pd.Series, new: pd.Series | None, theirs: Numbers) -> str:
+    """Why the target says nothing of a column, if it does not. A handful of rows cannot show that."""
+    if new is None:  # a number that it lacks is more likely misnamed, and is refused later
+        return "the target lacks it" if role == "category" else ""
+    if len(new) >= 10 and np.isnan(theirs.values).all() and not theirs.other.any():
+        return "empty in the target"
+    if len(new) >= 10 and role == "category" and not as_categories(new).isin({*as_categories(cells)} - {""}).any():
+        return "all new in the target"
+    return ""
+
+
+def _is_date(name: str, cells: pd.Series, ours: Numbers, theirs: Numbers) -> bool:
+    """Written dates, Unix times, yyyymmdd, and whatever is named like a time and has moved on in the target."""
+    values, later = ours.values[~np.isnan(ours.values)], theirs.values[~np.isnan(theirs.values)]
+    if ours.other.sum() > len(values):
+        return bool(as_text(cells[ours.other][:200]).str.fullmatch(_WRITTEN_DATE, case=False).mean() > 0.9)
+    if not len(values := values[values != 0]) or ours.unit:  # a missing time is often 0
         return False
-    if not pd.api.types.is_numeric_dtype(column):
-        return bool(column.astype(str).str.fullmatch(r"[^\W\d][\w.-]*").all())
-    values = column.to_numpy(dtype=np.float64)
-    numbered = re.search(r"(id|no|nr|num|number|code|key)\.?$", column_key(name))
-    serial = numbered or column.is_monotonic_increasing or np.ptp(values) < 2 * len(values)
-    return bool(serial and (values == np.round(values)).all())
+    low, high = values.min(), values.max()
+    if any(_UNIX_YEARS[0] * per < low < high < _UNIX_YEARS[1] * per for per in (1, 1e3, 1e6, 1e9)):
+        return True
+    if low > 190_000 and as_text(pd.Series(np.unique(values)[:500])).str.fullmatch(_PACKED_DATE).all():
+        return True
+    if not words_of(name) & _TIME_WORDS or len(later) < 10:
+        return False
+    serial = "date" in words_of(name) and 30_000 < low < high < 60_000  # a spreadsheet's days since 1900
+    return bool(serial or (np.quantile(later, 0.1) >= np.quantile(values, 0.9) and np.median(later) > high))
 
 
-def ranked_ids(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    """Those of ``names`` that tell the rows apart, best first. A column called ``id`` always counts."""
-    useful = [name for name in names if column_key(name) == "id" or frame[name].dropna().is_unique]
-    return sorted(useful, key=lambda name: (column_key(name) != "id", column_key(name).startswith("unnamed:")))
+def _why_codes(name: str, cells: pd.Series, values: np.ndarray, theirs: np.ndarray, classes: np.ndarray) -> str:
+    """Why whole numbers are names of categories and not quantities, if they are."""
+    present, theirs = ~np.isnan(values), theirs[~np.isnan(theirs)]
+    levels = np.unique(values[present])
+    if not 2 < len(levels) <= min(CODE_LIMIT, present.sum() / 4) or (levels % 1).any():
+        return ""
+    if len(theirs) and np.isin(theirs, levels).mean() < 0.8:
+        return ""
+    padded = not pd.api.types.is_numeric_dtype(cells) and as_text(cells).str.fullmatch(r"0\d{2,}").any()
+    if padded or words_of(name) & _CODE_WORDS:
+        return "whole numbers that are written or named like codes"
+    known = present & (classes >= 0)
+    return "whole numbers whose order says nothing of the label" * _is_unordered(values[known], classes[known])
 
 
-def row_names(frame: pd.DataFrame, ids: Sequence[str]) -> str | None:
-    """The column that names the rows: the first of ``ids`` that ``frame`` has, or else one that is named like an id."""
-    found = (*(find(frame, name) for name in ids), *ranked_ids(frame, list(filter(_named_like_id, frame.columns))))
-    return next((name for name in found if name and frame[name].notna().any()), None)
+def _is_unordered(values: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether the class shares jump from one value to the next, as they do for codes.
 
+    This is the lack-of-fit test of regression, on a cubic in the values' ranks. What the curve misses must be
+    far beyond chance, and more than what it explains.
+    """
+    from scipy.special import fdtrc
 
-def as_written(*names: str | None) -> Callable[[str], bool]:
-    """Which columns to read as text, so that 007 keeps its zeros: ids, labels, and those in ``names``."""
-    keys = {*_LABELS, *(column_key(name) for name in names if name)}
-    return lambda name: column_key(name) in keys or _named_like_id(name)
+    counts = np.bincount(ranks := np.unique(values, return_inverse=True)[1])
+    if not 6 <= len(counts) <= len(values) / 4:
+        return False
+    table = np.zeros((len(counts), classes.max() + 1))
+    np.add.at(table, (ranks, classes), 1)
+    weights = np.sqrt(counts)[:, None]
+    shares = (table / counts[:, None] - table.sum(axis=0) / len(values)) * weights
+    curve = np.vander(np.linspace(-1, 1, len(counts)), 4) * weights
+    missed = np.square(shares - curve @ np.linalg.lstsq(curve, shares, rcond=None)[0]).sum()
+    free, rest = len(counts) - 4, len(values) - len(counts)
+    noise = max(1e-9, len(values) - (table**2 / counts[:, None]).sum()) / rest
+    return bool(
+        fdtrc(free, rest, missed / free / noise) < 1e-6 and missed - free * noise > np.square(shares).sum() - missed
+    )

@@ -1,0 +1,132 @@
+"""Which of a table's columns holds its labels, which repeat them, and which name its rows."""
+
+import re
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+
+import numpy as np
+import pandas as pd
+
+from lab.data.domain import some_of
+from lab.data.readers.cells import as_categories, column_key, find, labels_in
+from lab.errors import DataError, unknown
+
+LABELS = ("label", "labels", "class", "class_name", "class_label", "target")
+_ALSO_FEATURES = ("class", "target")  # as in a ticket's class, or a sales target
+_ANSWERS = {*LABELS, "y", "outcome", "result", "diagnosis", "species", "response", "answer", "fault", "churn", "choice"}
+_IDS = ("id", "index", "idx", "uid", "uuid", "row", "file", "filename", "file_name", "path", "sample", "name")
+
+
+def words_of(name: str) -> set[str]:
+    """The words in a column's name, however they are joined."""
+    return set(re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def label_column(source: pd.DataFrame, target: pd.DataFrame, given: str | None, taken: Sequence[str] = ()) -> str:
+    """The source's column of labels, if it is given or obvious. Those in ``taken`` have another role."""
+    if given:
+        if not (found := find(source, given)):
+            raise unknown("label column", given, source.columns[:200])
+        return found
+    names = [name for name in source.columns if name not in taken and not named_like_id(name)]
+    names = [name for name in names if source[name].notna().any()]
+    theirs = {column_key(name): name for name in target.columns}
+    extra = sorted(theirs.keys() - set(map(column_key, source.columns)))
+    absent = [name for name in names if column_key(name) not in theirs]
+    classes = [name for name in names if _could_be_classes(source[name])]
+    withheld = [
+        name
+        for name in classes
+        if (
+            not get_close_matches(column_key(name), extra, cutoff=0.7)  # then it is only misspelt
+            if name in absent
+            else _filled(target[theirs[column_key(name)]]) < _filled(source[name]) / 2
+        )
+    ]
+    # A name settles it, unless the name could as well be a feature's and another column looks like the label.
+    named = [name for name in names if column_key(name) in LABELS]
+    sure = [name for name in named if column_key(name) not in _ALSO_FEATURES or name in withheld or not withheld]
+    for candidates in (sure, [name for name in sure if name in withheld]):
+        if len(candidates) == 1:
+            return str(candidates[0])
+    # The target withholds its labels, but it may lack a feature too. So no other column may look more like them.
+    text = [name for name in classes if not pd.api.types.is_numeric_dtype(source[name])]
+    tiers = ([name for name in classes if words_of(name) & _ANSWERS], names[-1:], names[:1], text, classes)
+    likeliest = next(filter(None, ([name for name in tier if name in classes] for tier in tiers)), absent)
+    if len(chosen := [name for name in likeliest if name in withheld or name in absent]) == 1 and not named:
+        others = set(withheld) - set(chosen)
+        if words_of(chosen[0]) & _ANSWERS or (len(likeliest) == 1 and (chosen[0] not in absent or not others)):
+            return str(chosen[0])
+    lacking = [name for name in names if name in absent or name in withheld]
+    cause = f"The target lacks, or leaves empty: {some_of(lacking)}. " if lacking else ""
+    choices = some_of(list(dict.fromkeys([*likeliest, *withheld, *classes])) or names)
+    raise DataError(f"{cause}Which column holds the labels? Name it with `label_column`. It could be: {choices}.")
+
+
+def _filled(column: pd.Series) -> float:
+    return float(column.notna().mean() if pd.api.types.is_numeric_dtype(column) else np.mean(labels_in(column) != ""))
+
+
+def _could_be_classes(column: pd.Series) -> bool:
+    most = len(column) / 2
+    if pd.api.types.is_numeric_dtype(column):
+        most = min(most, 10 if (column.dropna().astype(float) % 1).any() else 200)
+    return bool(1 < column.nunique() <= max(2, most))
+
+
+def label_twins(frame: pd.DataFrame, label: str) -> dict[str, bool]:
+    """The other columns whose values pair off with the labels, and for each whether it is surely the label again.
+
+    It is if it has the same values, or a name such as ``label_name``. Any other may be an honest, perfect feature.
+    """
+    known = frame[frame[label].notna()]
+    labels, twins = as_categories(known[label]), {}
+    classes = labels.nunique()
+    for name in known.columns[known.head(2 * classes + 100).nunique() <= 2 * classes].drop(label, errors="ignore"):
+        if known[name].nunique() > 4 * classes:
+            continue
+        values = as_categories(known[name])
+        if 1 < values.nunique() == classes == len(set(zip(values, labels, strict=True))) and len(known) >= 2 * classes:
+            words = {"label", "class", "target", column_key(label)}
+            twins[name] = values.equals(labels) or bool(words & set(column_key(name).split("_")))
+    return twins
+
+
+def named_like_id(name: str) -> bool:
+    """Whether a column's name alone shows that it is no feature."""
+    key = column_key(name)
+    affixed = key.endswith("_id") or key.startswith(("unnamed:", "id_")) or re.search(r"[a-z](Id|ID)$", name)
+    return key in _IDS or bool(affixed)
+
+
+def counts_rows(name: str, column: pd.Series) -> bool:
+    """Whether a column's values name rows: as distinct words, or as distinct numbers that look like serials."""
+    if len(column) < 20 or not column.is_unique or column.isna().any():
+        return False
+    if not pd.api.types.is_numeric_dtype(column):
+        text = column.astype(str)
+        padded = text.str.isdecimal().all() and text.str.match(r"0\d").any()
+        return bool(padded or text.str.fullmatch(r"[^\W\d][\w.-]*").all())
+    values = column.to_numpy(dtype=np.float64)
+    numbered = re.search(r"(id|no|nr|num|number|code|key)\.?$", column_key(name))
+    serial = numbered or column.is_monotonic_increasing or np.ptp(values) < 2 * len(values)
+    return bool(serial and (values == np.round(values)).all())
+
+
+def ranked_ids(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """Those of ``names`` that tell the rows apart, best first. A column called ``id`` always counts."""
+    useful = [name for name in names if column_key(name) == "id" or frame[name].dropna().is_unique]
+    return sorted(useful, key=lambda name: (column_key(name) != "id", column_key(name).startswith("unnamed:")))
+
+
+def row_names(frame: pd.DataFrame, ids: Sequence[str], features: Sequence[str] = ()) -> str | None:
+    """The column that names the rows: the first of ``ids`` that ``frame`` has, or else one that looks like an id."""
+    others = [name for name in frame.columns if name in frame.attrs.get("indexes", ()) or named_like_id(name)]
+    found = (*(find(frame, name) for name in ids), *ranked_ids(frame, [n for n in others if n not in features]))
+    return next((name for name in found if name and frame[name].notna().any()), None)
+
+
+def as_written(*names: str | None) -> Callable[[str], bool]:
+    """Which columns to read as text, so that 007 keeps its zeros: ids, labels, and those in ``names``."""
+    keys = {*LABELS, *(column_key(name) for name in names if name)}
+    return lambda name: column_key(name) in keys or named_like_id(name)
