@@ -52,7 +52,7 @@ def test_train_then_list(command, tmp_path):
 def test_tasks_says_what_is_present_and_how_to_get_the_rest(command):
     lines = {line.split()[0]: line for line in command("tasks").splitlines() if line}
     assert lines["moons"].endswith("present") and "downloads on first use" in lines["mnist-to-usps"]
-    assert "missing" in lines["visda17"] and "office31/amazon/images" in lines["office31-amazon:"]
+    assert "missing" in lines["visda17"] and "office31/webcam/images" in lines["office31-amazon,"]
 
 
 @pytest.mark.parametrize(
