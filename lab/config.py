@@ -14,6 +14,7 @@ Network = Literal[
 ]
 Role = Literal["number", "category", "label", "id", "ignored"]
 LabelType = Literal["text", "integer", "float", "boolean"]
+READER = 2  # reader 1 knew fewer image formats, read one page of a file, and judged each file's depth by one pixel
 INPUT_SIZES = {"conv28": 28, "conv32": 32, "conv40": 40, "conv-deep": 32}  # the small networks' inputs, in px
 
 
@@ -204,6 +205,8 @@ class Preprocessing(Settings):
     label_type: LabelType = "text"  # what ``predict`` gives the classes back as
     channels: int = 3
     bits: int = 8  # a uint16 array has at least the depth that the target's had
+    windows: dict[str, tuple[float, float]] = {}  # the values of the target's deep files that become black and white
+    reader: int = 1  # the revision of the readers that the run began with
     resize: int = 0  # an image is brought to this square ...
     fit: Literal["squash", "center"] = "squash"  # ... by stretching, or by scaling and trimming its longer side
     size: int = 0  # ... and then cropped to this one

@@ -50,9 +50,10 @@ def test_every_kind_of_image_file_gives_the_same_pixels(tmp_path):
     grey.rotate(90).save(tmp_path / "turned.JPG", exif=exif, quality=100)
     Image.fromarray(np.asarray(grey).astype(np.uint16) * 257).save(tmp_path / "deep.png")
     Image.fromarray(np.asarray(grey).astype(np.float32) / 255).save(tmp_path / "float.tiff")
-    Image.fromarray(np.asarray(grey).astype(np.uint16) * 16).save(tmp_path / "twelve-bits.png")
+    grey.save(tmp_path / "web.jfif", "JPEG", quality=100)
+    grey.save(tmp_path / "new.avif", quality=100)
     files = load_domain(str(tmp_path)).train.x
-    assert len(files) == 9
+    assert len(files) == 10
     assert np.abs(images.decode(files, PREPROCESSING).astype(int) - np.asarray(grey)[..., None]).max() <= 2
 
 
@@ -102,10 +103,10 @@ def test_tiny_domains_and_unreadable_files(shapes, tmp_path):
     source = write_shapes(tmp_path / "a", count=3, classes=("bar", "box"))
     write_shapes(source, count=1, classes=("alone",))
     (source / "bar" / "cut.png").write_bytes((source / "bar" / "000.png").read_bytes()[:90])
-    (source / "bar" / "phone.heic").write_text("?")
+    (source / "bar" / "drawing.svg").write_text("?")
     target = write_shapes(tmp_path / "b", shifted=True, count=3, classes=("",))
     notes = " ".join(preview(resolve(source=source, target=target)).notes)
-    assert all(word in notes for word in ("cut.png", "phone.heic", "alone", "only 3 samples"))
+    assert all(word in notes for word in ("cut.png", "drawing.svg", "alone", "only 3 samples"))
     contents = {path: path.read_bytes() for path in tmp_path.glob("[ab]/**/*.*")}
     with pytest.warns(DataWarning):
         run = lab.train(source=source, target=target, progress=False, **BRIEF)
@@ -228,13 +229,6 @@ def test_export_gives_the_runs_answers_in_onnxruntime(name, request, shapes, tmp
     (scores, indices), table = session.run(None, {"inputs": pixels}), run.predict(files)
     assert [json.loads(metadata["classes"])[index] for index in indices] == table["prediction"].tolist()
     np.testing.assert_allclose(scores.max(axis=1), table["confidence"], atol=1e-4)
-
-
-def test_folders_of_splits_are_not_classes(tmp_path):
-    for split in ("seg_training", "seg_test"):
-        write_shapes(tmp_path / "all" / split, count=2)
-    with pytest.raises(DataError, match="holds splits, not classes"):
-        lab.train(source=tmp_path / "all", target=tmp_path / "all")
 
 
 def test_a_folder_named_like_a_built_in_domain_is_not_passed_over(tmp_path, monkeypatch):

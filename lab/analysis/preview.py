@@ -12,7 +12,7 @@ from lab.config import INPUT_SIZES, Config
 from lab.data.domain import ColumnRole, Domain, fixed_sample, some_of
 from lab.data.loading import load_problem
 from lab.data.problem import Problem
-from lab.data.readers.files import is_table
+from lab.data.readers.files import are_tables
 
 SHOWN = 12
 FEW = 5  # samples of a class
@@ -82,9 +82,9 @@ def column_roles(config: Config) -> pd.DataFrame:
     from lab.data.readers.roles import assign_roles, given_roles
     from lab.data.readers.tables import read_frames
 
-    if not all(map(is_table, paths := [Path(config.source[0]), Path(config.target)])):
+    if not are_tables(names := [config.source[0], config.target]):
         return _column_frame(())
-    source, target = read_frames(paths, config)
+    source, target = read_frames(list(map(Path, names)), config)
     return _column_frame(assign_roles(source, target, given_roles(source, target, config)))
 
 

@@ -5,17 +5,31 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from lab.config import Config, LabelType, Role
+from lab.data.depth import Windows
 from lab.errors import DataError
 from lab.metrics import UNKNOWN as UNKNOWN
 
 Kind = Literal["points", "table", "small-images", "photos"]
 SMALL_SIZE = 64  # images up to this size go to a small network, larger ones to a backbone
 DIGITS = tuple("0123456789")
+
+
+class ImageFile(str):
+    """The path of a user's image, with what reading it once has shown."""
+
+    digest: bytes | None  # of its content
+    windows: Windows | None  # if it is a scan: how the values of its domain become 8 bits
+
+    def __new__(cls, path: str, digest: bytes | None = None, windows: Windows | None = None) -> Self:
+        """A path that is still a string."""
+        made = super().__new__(cls, path)
+        made.digest, made.windows = digest, windows
+        return made
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +100,7 @@ class Domain:
     notes: tuple[str, ...] = ()  # what the reader left out or assumed
     folders: bool = False  # the labels are only names of folders, which may mean something else
     bits: int = 8  # the depth that its uint16 arrays were scaled from
+    windows: Windows = field(default_factory=dict)  # how its files of deep pixels become 8 bits
     label_type: LabelType = "text"  # what the user's labels were, before they became names
     columns: tuple[ColumnRole, ...] = ()  # of a source's table
     skipped: dict[int, str] = field(default_factory=dict)  # the names of blank rows and unreadable images, by row
@@ -183,6 +198,11 @@ def _digest(item: str | np.ndarray) -> bytes:
         digest = hashlib.sha256(str(item.shape).encode())
         digest.update(np.ascontiguousarray(item).data)
         return digest.digest()
+    if isinstance(item, ImageFile) and item.windows is not None:  # another window makes other pixels of one file
+        content = item.digest or _digest(str(item))
+        return hashlib.sha256(content + repr(sorted(item.windows.items())).encode()).digest()
+    if isinstance(item, ImageFile) and item.digest:
+        return item.digest
     try:
         with open(item, "rb") as file:
             return hashlib.sha256(file.read()).digest()

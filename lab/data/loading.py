@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lab.config import Config, Preprocessing
+from lab.config import READER, Config, Preprocessing
 from lab.data.benchmarks import downloads
 from lab.data.benchmarks.catalogue import DOMAINS, Generated
 from lab.data.benchmarks.tasks import TASKS
 from lab.data.domain import Domain, Kind
 from lab.data.label_sets import keep_classes, split_classes
 from lab.data.problem import Problem, check_units
-from lab.data.readers.files import is_table, read_domain, saved
+from lab.data.readers.files import are_tables, read_domain, saved
 from lab.data.readers.folders import list_files
+from lab.data.readers.formats import Reading
+from lab.data.readers.survey import with_shared_windows
 from lab.errors import DataError, LabError, unknown
 from lab.store.paths import data_roots, user_path
 
@@ -42,18 +44,18 @@ def locate(domain: Any, role: str = "data") -> str:
     raise unknown("domain or folder", str(domain), DOMAINS)
 
 
-def kind_of(domain: str) -> Kind:
-    """The kind of data in a located domain, which decides its recipe."""
-    if domain in DOMAINS:
-        return DOMAINS[domain].kind
-    return "table" if is_table(Path(domain)) else load_domain(domain).kind
+def kinds_of(domains: Sequence[str]) -> set[Kind]:
+    """The kinds of data in a problem's located domains, which decide its recipe."""
+    if are_tables(domains):
+        return {"table"}
+    return {DOMAINS[name].kind if name in DOMAINS else load_domain(name).kind for name in domains}
 
 
-def load_domain(domain: str, seed: int = 0) -> Domain:
+def load_domain(domain: str, seed: int = 0, reading: Reading = Reading()) -> Domain:  # noqa: B008
     """Read a domain by name or path, downloading it if need be. ``seed`` draws the toy sets."""
     entry = DOMAINS.get(domain)
     if entry is None:
-        return read_domain(Path(locate(domain)))
+        return read_domain(Path(locate(domain)), reading)
     if isinstance(entry, Generated):
         return entry.make(seed)
     files = entry.find()
@@ -79,8 +81,9 @@ def load_problem(config: Config, stored: Preprocessing | None = None) -> Problem
     """
     draw = TASKS[config.task].draw if config.task in TASKS else {}
 
-    def load(name: str) -> Domain:
-        domain = load_domain(name, config.seed)
+    def load(name: str, is_source: bool) -> Domain:
+        reading = Reading(is_source, config.label_column, stored.reader if stored else READER)
+        domain = load_domain(name, config.seed, reading)
         if name not in draw:
             return domain
         train, test = draw[name]
@@ -90,20 +93,23 @@ def load_problem(config: Config, stored: Preprocessing | None = None) -> Problem
     if gone := [name for name in names if name not in DOMAINS and not Path(name).exists()]:
         raise DataError(f"{gone[0]} does not exist any more. Put it back in that place.")
     table = Preprocessing()
-    if all(is_table(Path(name)) for name in names):
+    if are_tables(names):
         from lab.data.readers.tables import frame_domains, read_frames
 
         paths = [Path(name) for name in names]
         (*sources, target), table = frame_domains(read_frames(paths, config, stored), paths, config, stored)
     else:
-        *sources, target = map(load, names)
+        *sources, target = with_shared_windows([*(load(name, True) for name in config.source), load(names[-1], False)])
     if config.labels:
         whole = Problem.of(sources, target)
         in_source, in_target = split_classes(whole.source.classes, config.labels)
         sources, target = [keep_classes(whole.source, in_source)], keep_classes(whole.target, in_target)
     problem = replace(Problem.of(sources, target, config.universal), table=table)
     if not table.columns and not target.has_images:
-        check_units(np.sqrt(np.mean(problem.source.train.x.astype(np.float64) ** 2, axis=0)), problem.target.train.x)
+        x = problem.source.train.x
+        check_units(
+            np.sqrt(np.mean(x.astype(np.float64) ** 2, axis=0)) * (np.ptp(x, axis=0) > 0), problem.target.train.x
+        )
     return problem
 
 

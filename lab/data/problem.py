@@ -10,6 +10,7 @@ from lab.config import Preprocessing
 from lab.data.domain import UNKNOWN, Domain, Split, as_objects, sorted_names
 from lab.errors import DataError
 
+UNLEARNED = 1e30  # the scale of a number that is constant in the source: whatever it is later, the network sees 0
 SCALE_LIMIT = 30  # a larger ratio between the domains' typical magnitudes is taken for a change of units
 
 
@@ -46,7 +47,7 @@ class Problem:
 
         private = tuple(name for name in target.classes if name_key(name) not in spelling)
         if target.folders and private and len(private) == len(target.classes):
-            note = "No folder of the target is named after a source class, so it is read as unlabelled."
+            note = "No folder or label of the target is named after a source class, so it is read as unlabelled."
             target, private = replace(target.unlabelled(), notes=(*target.notes, note)), ()
         if private and not universal:
             raise DataError(
@@ -76,7 +77,7 @@ def check_units(usual: np.ndarray, x: np.ndarray) -> None:
     Gaps may be NaN. A handful of rows shows nothing, and passes.
     """
     sizes = np.sqrt(np.mean(np.nan_to_num(x[:5000].astype(np.float64)) ** 2, axis=0))
-    both = (usual > 0) & (sizes > 0)
+    both = (usual > 0) & (usual < UNLEARNED) & (sizes > 0)
     if len(x) >= 10 and both.any():
         ratio = float(np.median(sizes[both] / usual[both]))
         if not 1 / SCALE_LIMIT < ratio < SCALE_LIMIT:
@@ -97,6 +98,7 @@ def _relabelled(domain: Domain, classes: tuple[str, ...]) -> Domain:
     table = np.array([position.get(name_key(name), len(classes)) for name in domain.classes], dtype=np.int64)
     spelling = {name_key(name): name for name in classes}
     partial = {place: spelling.get(name_key(name), name) for place, name in domain.partial_labels.items()}
+    partial = {place: name for place, name in partial.items() if name in classes or not domain.folders}
     domain = domain.mapped(lambda split: replace(split, y=None if split.y is None else table[split.y]))
     return replace(domain, classes=classes, partial_labels=partial)
 

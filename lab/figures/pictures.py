@@ -76,7 +76,8 @@ def _overlay(images: np.ndarray, maps: np.ndarray) -> list[np.ndarray]:
 
 
 def _explained(run: Run, rows: Sequence[int], explain: int | None, domain: str) -> list[Row]:
-    maps, names = gradcam_maps(run, domain, [int(row) for row in rows], explain), class_names(run)
+    rows = [int(row) for row in rows if row < len(outputs(run)[f"{domain}_labels"])]  # a tiny domain has fewer
+    maps, names = gradcam_maps(run, domain, rows, explain), class_names(run)
     truth = names[outputs(run)[f"{domain}_labels"][list(rows)]]
     overlays = [(stage, _overlay(maps["images"], maps[stage]), list(names[maps[f"{stage}_class"]])) for stage in STAGES]
     return [(domain, list(maps["images"]), list(truth)), *overlays]

@@ -72,6 +72,8 @@ def _create(tag: str, size: int | None, weights: str | None) -> Any:
 
     options: dict[str, Any] = {"num_classes": 0, "pretrained": weights != "random"}
     if weights not in (None, "random"):
+        if Path(weights or "").is_dir():
+            raise DataError(f"{weights} is a folder. Give `weights` the file in it, such as model.safetensors.")
         if not Path(weights or "").is_file():
             raise DataError(f"The weights file {weights} does not exist. Check the path.")
         options["pretrained_cfg_overlay"] = {"file": weights, "custom_load": False}

@@ -64,7 +64,7 @@ class Encoder:
     def __call__(self, split: Split, progress: Callable[[int, int], object] = lambda done, total: None) -> np.ndarray:
         """Features of ``split``, (N, width). ``progress`` hears how many of the uncached images are done."""
         features = np.empty((len(split), self.backbone.width), dtype=np.float32)
-        decoding = self.backbone.preprocessing.model_dump(exclude={"label", "label_type"})
+        decoding = self.backbone.preprocessing.model_dump(exclude={"label", "label_type", "windows", "reader"})
         key = key_of(self.backbone.tag, self.backbone.digest, decoding, self.dtype)
         cache = FeatureCache(key)
         missing = cache.fill(split.digests, features)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lab.config import INPUT_SIZES, REQUEST, TUNABLE, Config
 from lab.data.benchmarks.tasks import TASKS, find_task
 from lab.data.domain import Kind
-from lab.data.loading import kind_of, locate
+from lab.data.loading import kinds_of, locate
 from lab.errors import ConfigError, DataError, unknown
 from lab.methods import default_method, requested_method
 from lab.methods.digest import code_digest
@@ -96,7 +96,7 @@ def resolve(
     """Check a request and fill in its recipe. ``given`` holds config fields and the method's own options."""
     sources, target = _domains(task, source, target)
     request = {"task": task, "source": sources, "target": target, "recipe": recipe, "seed": seed, "device": device}
-    return configure({kind_of(domain) for domain in (*sources, target)}, request, method, given)
+    return configure(kinds_of([*sources, target]), request, method, given)
 
 
 def configure(

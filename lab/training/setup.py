@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from lab.config import INPUT_SIZES, Config, Preprocessing
+from lab.config import INPUT_SIZES, READER, Config, Preprocessing
 from lab.data.benchmarks.catalogue import DOMAINS
 from lab.data.domain import Split, scored_positions
 from lab.data.images import open_image
 from lab.data.loaders import Loader, Taught, TrainingData
-from lab.data.loading import kind_of, load_problem
-from lab.data.problem import Problem
+from lab.data.loading import kinds_of, load_problem
+from lab.data.problem import UNLEARNED, Problem
 from lab.errors import ConfigError, DataError
 from lab.methods import find_method
 from lab.methods.base import Method, Phase, Pretraining
@@ -60,10 +60,9 @@ class Pipeline:
     ) -> "Pipeline":
         """The pipeline for a new run."""
         backbone = load_backbone(config) if config.backbone else None
-        preprocessing = backbone.preprocessing if backbone else _preprocessing_for(config, problem)
-        preprocessing = preprocessing.model_copy(
-            update={"bits": problem.target.bits, "label_type": problem.source.label_type}
-        )
+        preprocessing = _whole_view(backbone, config) if backbone else _preprocessing_for(config, problem)
+        reading = {"bits": problem.target.bits, "windows": problem.target.windows, "reader": READER}
+        preprocessing = preprocessing.model_copy(update=reading | {"label_type": problem.source.label_type})
         objective, dtype = Classification(problem.source.classes, config.metric), choose_dtype(config, device)
         threads = 1 if config.network == "mlp" else None  # that network is too small to gain from a second
         return cls(config, preprocessing, device, dtype, objective, backbone, networks, threads, cached)
@@ -71,7 +70,9 @@ class Pipeline:
     @cached_property
     def encoder(self) -> Encoder | None:
         """The frozen backbone, if there is one."""
-        return Encoder(self.backbone, self.device, self.dtype) if self.backbone and self.config.frozen else None
+        if not self.backbone or not self.config.frozen:
+            return None
+        return Encoder(replace(self.backbone, preprocessing=self.preprocessing), self.device, self.dtype)
 
     @property
     def mixed(self) -> bool:
@@ -102,12 +103,21 @@ class Pipeline:
         return build_model(self.config, inputs, self.objective, tuned).to(self.device)
 
 
+def _whole_view(backbone: Backbone, config: Config) -> Preprocessing:
+    """Benchmarks get the backbone's own centre crop. In a user's photograph the object may be anywhere."""
+    own = backbone.preprocessing
+    if config.resize or all(name in DOMAINS for name in (*config.source, config.target)):
+        return own
+    return own.model_copy(update={"fit": "squash", "resize": own.resize if "crop" in config.augment else own.size})
+
+
 def _preprocessing_for(config: Config, problem: Problem) -> Preprocessing:
     source, target = problem.source, problem.target
     if not (source.has_images or problem.table.columns or config.network == "custom" or config.source[0] in DOMAINS):
         x = source.train.x
         mean, std = x.mean(axis=0, dtype=np.float64), x.std(axis=0, dtype=np.float64)
-        return Preprocessing(features=len(mean), mean=tuple(mean), std=tuple(np.where(std, std, 1)), standardise=True)
+        std = np.where(np.ptp(x, axis=0), std, UNLEARNED)
+        return Preprocessing(features=len(mean), mean=tuple(mean), std=tuple(std), standardise=True)
     if not source.has_images:
         return problem.table.model_copy(update={"features": source.train.x.shape[1]})
     grey = config.colour == "grey" or (config.colour == "auto" and (source.grey or target.grey))
@@ -186,6 +196,6 @@ def pretraining_key(config: Config) -> str:
     if method.phases.__func__ is not Method.phases.__func__:  # type: ignore[attr-defined]
         return key_of(config.identity())
     shared = config.identity("method", "options", "code", "revision", "adapt_steps", "adapt_lr")
-    kind = recipe_kind(set(map(kind_of, (*config.source, config.target))), config.backbone, config.network)
+    kind = recipe_kind(kinds_of([*config.source, config.target]), config.backbone, config.network)
     lengths = find_recipe(config.task, config.recipe, kind, method).lengths
     return key_of(shared, method.oracle, [lengths(2**power, 2**power)[0] for power in range(16)])

@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from filelock import FileLock
 
+from lab.data.readers.text import encoding_of
 from lab.errors import DataError
 from lab.store.files import key_of, stamp, write_text
 from lab.store.paths import cache_root
@@ -55,14 +56,18 @@ def unpacked(path: Path) -> Path:
 
 def _unpack(path: Path, folder: Path) -> None:
     try:
-        with zipfile.ZipFile(path, metadata_encoding="utf-8") as archive:
+        with zipfile.ZipFile(path) as archive:  # names that are not marked as UTF-8 come as code page 437
+            unmarked = "\n".join(entry.orig_filename for entry in archive.infolist() if not entry.flag_bits & 0x800)
+        with zipfile.ZipFile(path, metadata_encoding=encoding_of(unmarked.encode("cp437"), "cp850")) as archive:
             _check(path, archive.infolist(), shutil.disk_usage(folder.parent).free)
             folder.mkdir()
             for entry in archive.infolist():
                 entry.filename = entry.filename.replace("\\", "/")
                 archive.extract(entry, folder)
     except UnicodeDecodeError:
-        raise DataError(f"The names in {path} are not UTF-8. Unpack it yourself, and give the folder.") from None
+        raise DataError(
+            f"The names in {path} are in an unknown encoding. Unpack it yourself, and give the folder."
+        ) from None
     except (zipfile.BadZipFile, zlib.error, RuntimeError, NotImplementedError, OSError) as error:
         shutil.rmtree(folder, ignore_errors=True)  # it may be what filled the disk
         raise DataError(f"Cannot unpack {path} ({error}). Unpack it yourself, and give the folder.") from None

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from lab.data.domain import SMALL_SIZE, Domain, Kind, Split, encode_labels, label_type_of
-from lab.data.images import as_pixels, depth
+from lab.data.depth import bits_of
+from lab.data.domain import SMALL_SIZE, Domain, Kind, Split, encode_labels, label_type_of, with_labels
+from lab.data.images import as_pixels
 from lab.errors import DataError
 
 BYTE_LIMIT = 16 * 2**30
@@ -21,33 +22,52 @@ def as_vectors(array: np.ndarray, name: str) -> np.ndarray:
     return vectors
 
 
+def single_labels(labels: np.ndarray, name: str) -> np.ndarray:
+    """One label an input, from a column of them or from one-hot rows."""
+    if labels.ndim != 2 or labels.shape[1] == 1:
+        return labels.reshape(-1)
+    if not np.isin(labels, (0, 1)).all() or (labels.sum(axis=1) != 1).any():
+        raise DataError(f"{name} are rows that are not one-hot. Give each input exactly one class.")
+    return labels.argmax(axis=1)  # type: ignore[no-any-return]
+
+
 def _label_names(labels: np.ndarray, count: int, name: str) -> np.ndarray:
-    if labels.shape not in ((count,), (count, 1)):
+    if labels.ndim not in (1, 2) or len(labels) != count:
         raise DataError(f"{name} has shape {labels.shape}, but there are {count} inputs. Give one label each.")
-    if labels.dtype.kind == "f":
+    if (labels := single_labels(labels, f"The labels {name}")).dtype.kind == "f":
         if not (np.isfinite(labels) & (labels == np.round(labels))).all():
             raise DataError(f"{name} holds numbers that are not whole. Give class numbers or class names.")
         labels = labels.astype(np.int64)
-    return labels.reshape(-1).astype(str)
+    return labels.astype(str)
 
 
 def _read(path: Path) -> dict[str, np.ndarray]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > BYTE_LIMIT:
-                raise DataError(f"{path} holds more than {BYTE_LIMIT // 2**30} GiB. Give image files, which stream.")
+        size, single = path.stat().st_size, path.suffix.lower() == ".npy"
+        if not single:
+            with zipfile.ZipFile(path) as archive:
+                size = sum(entry.file_size for entry in archive.infolist())
+        if size > BYTE_LIMIT:
+            raise DataError(f"{path} holds more than {BYTE_LIMIT // 2**30} GiB. Give image files, which stream.")
+        if single:
+            return {"x": np.load(path, allow_pickle=False)}
         with np.load(path, allow_pickle=False) as arrays:
-            return {key.lower(): arrays[key] for key in arrays.files}
+            return {key.lower() if len(arrays) > 1 else "x": arrays[key] for key in arrays.files}
     except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(f"Cannot read {path} ({error}). Save plain arrays with numpy.savez.") from None
 
 
-def array_domain(path: Path, bits: int | None = None) -> Domain:
-    """Read an ``.npz`` file, as ``domain_of_arrays`` describes."""
-    return domain_of_arrays(_read(path), path, bits)
+def one_channel(array: np.ndarray) -> np.ndarray:
+    """Signals of one channel, (N, T, 1) or (N, 1, T), as the vectors that they are. Other arrays pass through."""
+    return array.reshape(len(array), -1) if array.ndim == 3 and 1 in array.shape[1:] else array
 
 
-def domain_of_arrays(arrays: dict[str, np.ndarray], path: Path, bits: int | None = None) -> Domain:
+def array_domain(path: Path, bits: int | None = None, robust: bool = True) -> Domain:
+    """Read an ``.npz`` file, as ``domain_of_arrays`` describes, or an ``.npy`` file of unlabelled inputs."""
+    return domain_of_arrays(_read(path), path, bits, robust)
+
+
+def domain_of_arrays(arrays: dict[str, np.ndarray], path: Path, bits: int | None = None, robust: bool = True) -> Domain:
     """Images or vectors, which messages call ``path``. Without ``x_test``, the training inputs are tested too.
 
     Unless ``bits`` is given, all uint16 images get the depth of the brightest, so that a dark one stays dark.
@@ -56,13 +76,13 @@ def domain_of_arrays(arrays: dict[str, np.ndarray], path: Path, bits: int | None
     if f"x{endings[0]}" not in arrays:
         raise DataError(f"{path} holds {', '.join(arrays) or 'nothing'}. It needs x_train, and y_train as labels.")
     deep = [x for ending in endings if (x := arrays[f"x{ending}"]).dtype == np.uint16 and x.ndim > 2]
-    bits = bits or max(map(depth, deep), default=8)
+    bits = bits or max((bits_of(x, robust) for x in deep), default=8)
     inputs, names = [], []
     for ending in endings:
-        x, y, where = arrays[f"x{ending}"], arrays.get(f"y{ending}"), f"{ending} in {path}"
+        x, y, where = one_channel(arrays[f"x{ending}"]), arrays.get(f"y{ending}"), f"{ending} in {path}"
         if x.dtype.kind not in "buif":
             raise DataError(f"x{where} does not hold numbers.")
-        inputs.append(as_vectors(x, f"x{where}") if x.ndim == 2 else as_pixels(x, f"x{where}", bits))
+        inputs.append(as_vectors(x, f"x{where}") if x.ndim == 2 else as_pixels(x, f"x{where}", bits, robust))
         names.append(None if y is None else _label_names(y, len(x), f"y{where}"))
     if inputs[0].ndim != inputs[-1].ndim or (inputs[0].ndim == 2 and inputs[0].shape[1] != inputs[-1].shape[1]):
         raise DataError(f"x_train and x_test in {path} differ in shape: {inputs[0].shape} and {inputs[-1].shape}.")
@@ -77,5 +97,7 @@ def domain_of_arrays(arrays: dict[str, np.ndarray], path: Path, bits: int | None
     else:
         kind = "points" if first == 2 else "table"
     domain = Domain(path.stem, kind, classes, splits[0], splits[-1], grey=rest[-1:] == [1], bits=bits)
+    if "" in classes and len(splits) == 1:
+        return with_labels(domain.unlabelled(), np.array(classes)[labels], is_source=False)
     written = np.asarray(arrays.get(f"y{endings[0]}", "")).dtype.kind in "US"
     return domain if written else replace(domain, label_type=label_type_of(classes))

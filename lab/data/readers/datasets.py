@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from lab.data.images import open_image
+from lab.data.images import image_pixels
 from lab.errors import DataError
 
 
@@ -40,7 +40,7 @@ def read_dataset(dataset: Any, name: str) -> tuple[list[np.ndarray], list[Any] |
         x, *rest = item if isinstance(item, tuple | list) else (item,)
         if len(rest) > 1 or isinstance(x, dict):
             raise DataError(f"Each item of the {name}'s Dataset should be an input, or a pair of input and label.")
-        x = np.asarray(open_image(x).convert("L" if x.mode == "L" else "RGB") if isinstance(x, Image.Image) else x)
+        x = image_pixels(x) if isinstance(x, Image.Image) else np.asarray(x)
         for mean, std in normalisations:
             x = (x * std + mean).round(5).clip(min=0)
         inputs.append(x)

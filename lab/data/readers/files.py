@@ -2,18 +2,20 @@
 
 import hashlib
 import io
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from lab.data.depth import bits_of
 from lab.data.domain import Domain
 from lab.data.images import as_pixels, open_image
 from lab.data.readers.archives import unpacked
-from lab.data.readers.arrays import array_domain
+from lab.data.readers.arrays import array_domain, single_labels
 from lab.data.readers.datasets import is_dataset, read_dataset
-from lab.data.readers.folders import folder_domain, is_image_list, list_domain
-from lab.data.readers.formats import TABLES, TEXT
+from lab.data.readers.folders import folder_domain
+from lab.data.readers.formats import ARRAYS, TABLES, Reading
 from lab.data.readers.text import ending
 from lab.errors import DataError
 from lab.store.files import replacing
@@ -21,24 +23,35 @@ from lab.store.paths import home
 
 
 def is_table(path: Path) -> bool:
-    """Whether ``path`` is a table. Tables are read together, by ``tables``, since columns match by name."""
-    return path.is_file() and ending(path) in TABLES and not (path.suffix.lower() in TEXT and is_image_list(path))
+    """Whether ``path`` is a file of rows and columns, whatever they hold."""
+    return path.is_file() and ending(path) in TABLES
 
 
-def read_domain(path: Path) -> Domain:
-    """Read a folder of images, a zip of one, a list of images, or an ``.npz`` file."""
+def are_tables(domains: Sequence[str]) -> bool:
+    """Whether a problem's domains are tables of features, which ``tables`` reads together, and not lists of images."""
+    paths = list(map(Path, domains))
+    if not all(map(is_table, paths)):
+        return False
+    from lab.data.readers.listings import lists_images
+
+    return not lists_images(paths[0])
+
+
+def read_domain(path: Path, reading: Reading) -> Domain:
+    """Read a folder of images, a zip of one, a list or a table of images, or an array file."""
     suffix = path.suffix.lower()
-    if path.is_dir():
-        return folder_domain(path, path.name)
-    if suffix == ".zip":
-        return folder_domain(unpacked(path), path.name)
-    if suffix == ".npz":
-        return array_domain(path)
     if is_table(path):
-        raise DataError(f"{path} is a table, and goes only with other tables.")
-    if suffix in TEXT:
-        return list_domain(path)
-    raise DataError(f"Cannot read {path}. Give a folder or a zip of images, a list of them, an .npz file or a table.")
+        from lab.data.readers.listings import listing_domain
+
+        return listing_domain(path, reading)
+    if path.is_dir() or suffix == ".zip":
+        return folder_domain(path if path.is_dir() else unpacked(path), path.name, reading)
+    if suffix in ARRAYS:
+        return array_domain(path, robust=reading.reader > 1)
+    raise DataError(
+        f"Cannot read {path}. Give a folder or a zip of images, or a file with one of these endings: "
+        f"{' '.join([*TABLES, *ARRAYS])}."
+    )
 
 
 def keep(content: bytes, name: str) -> Path:
@@ -64,16 +77,25 @@ def _labels(values: Any, count: int, name: str) -> np.ndarray:
 
     if len(labels := as_array(values)) != count:
         raise DataError(f"The {name} has {count} inputs and {len(labels)} labels. Give one label each.")
-    if not hasattr(values, "detach") and (gaps := pd.isna(np.asarray(values, dtype=object)).sum()):
-        raise DataError(f"{gaps} of the {name}'s labels are missing. Leave those inputs out, or give no labels.")
-    return labels
+    if labels.ndim == 2:
+        labels = single_labels(labels, f"The {name}'s labels")
+        return as_array(values.columns)[labels] if hasattr(values, "columns") and values.shape[1] > 1 else labels
+    if hasattr(values, "detach") or not (gaps := pd.isna(np.asarray(values, dtype=object))).any():
+        return as_array(pd.Series(values).astype(object).infer_objects()) if labels.dtype.kind == "U" else labels
+    if name != "target":
+        raise DataError(f"{gaps.sum()} of the {name}'s labels are missing. Leave those inputs out.")
+    from lab.data.readers.cells import labels_in
+
+    return labels_in(pd.Series(values))
 
 
 def _saved_images(images: list[np.ndarray], labels: Any, name: str) -> Path:
     """Images of different sizes as files, with a list that keeps their order."""
-    lines = []
+    lines, bits = [], max((bits_of(image[None]) for image in images if image.dtype == np.uint16), default=8)
     for image, label in zip(images, [""] * len(images) if labels is None else labels, strict=True):
-        open_image(as_pixels(image[None], f"The {name}")[0]).save(content := io.BytesIO(), "PNG", compress_level=1)
+        open_image(as_pixels(image[None], f"The {name}", bits)[0]).save(
+            content := io.BytesIO(), "PNG", compress_level=1
+        )
         lines.append(f"../{keep(content.getvalue(), 'image.png').parent.name}/image.png {label}\n")
     return keep("".join(lines).encode(), f"{name}.txt")
 

@@ -1,23 +1,22 @@
-"""Image files as a domain: class folders, an unlabelled folder, or a list of paths and labels."""
+"""Folders of images as a domain: class folders, splits of them, images with a table of labels, or no labels."""
 
 import os
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from lab.data.domain import SMALL_SIZE, Domain, Split, as_objects, encode_labels, fixed_sample, some_of
-from lab.data.images import SUFFIXES, is_readable, open_image
+from lab.data.domain import Domain, Split, as_objects, encode_labels, some_of
+from lab.data.images import FIRST_SUFFIXES, SUFFIXES
+from lab.data.readers.formats import TABLES, Reading
+from lab.data.readers.survey import image_domain, relative
 from lab.errors import DataError
-from lab.store.files import cached_arrays, key_of, stamp
-from lab.store.paths import cache_root
 
 _CLUTTER = ("__macosx", "thumbs.db", "desktop.ini")
-_SPLIT = re.compile(r"(.*[\W_])?(train(ing)?|test(ing)?|val(id|idation)?|dev|eval)([\W_].*|set|data|\d+)?", re.I)
-_LISTED = re.compile(rf"""^"?(.+?(?:{"|".join(map(re.escape, SUFFIXES))}))"?(?:[\s,;]+"?(.*?)"?)?$""", re.IGNORECASE)
+_SPLIT = re.compile(r"(.*[\W_])?(train|test|val|dev|eval)(ing|id|idation)?([\W_].*|set|data|\d+)?", re.IGNORECASE)
+_SPLIT_WORDS = re.compile(r"(train|test|val|dev|eval)(ing|id|idation)?[\W_]?(set|data|images|imgs)?\d*", re.IGNORECASE)
 
 
 def _visible(name: str) -> bool:
@@ -55,85 +54,83 @@ def class_folders(folder: Path) -> tuple[tuple[str, ...], Split]:
     return classes, Split(as_objects([path for path, _ in named]), labels)
 
 
-def folder_domain(folder: Path, name: str) -> Domain:
-    """Read class folders or, if images lie outside any, an unlabelled folder. Wrapping folders are passed through."""
+def _classes_below(folder: str, paths: Sequence[str]) -> tuple[str, list[str]]:
+    """The deepest folder that holds all ``paths``, and each one's subfolder of it. Wrapping folders mean nothing."""
+    root = os.path.commonpath(list({os.path.dirname(path) for path in paths})) if paths else folder
+    return root, _first_folders(root, paths)
+
+
+def _splits(root: str, paths: Sequence[str], tops: Sequence[str]) -> dict[str, str]:
+    """Which split each subfolder is, if they are splits. A class may be called "train" or "test tube" too."""
+    names = set(tops) - {""}
+    nested = {top for path, top in zip(paths, tops, strict=True) if os.path.dirname(path) != os.path.join(root, top)}
+    found = {name: match[2].lower() for name in names if (match := _SPLIT.fullmatch(name))}
+    if len(found) == len(names) > 1 and len(set(found.values())) > 1:
+        return found
+    found = {name: split for name, split in found.items() if name in nested or _SPLIT_WORDS.fullmatch(name)}
+    only_nested = len(names) <= 3 and nested & names == set(found)  # class folders in train/, and a flat folder beside
+    several = len(set(found.values())) > 1 and len(names) - len(found) <= 3
+    return found if "train" in found.values() and (several or only_nested) else {}
+
+
+def _split_labels(root: str, paths: Sequence[str], tops: Sequence[str], splits: dict[str, str]) -> list[str]:
+    """Each image's class folder within its split. A split may wrap them in one more folder, or hold a single class."""
+    places = {split: [row for row, top in enumerate(tops) if top == split] for split in splits}
+    found = {split: _classes_below(root, [paths[row] for row in rows]) for split, rows in places.items()}
+    labels, classes = [""] * len(paths), {name for _, names in found.values() for name in names} - {""}
+    for split, (folder, names) in found.items():
+        lone = os.path.basename(folder) if os.path.basename(folder) in classes and not any(names) else ""
+        for row, name in zip(places[split], names, strict=True):
+            labels[row] = name or lone
+    return labels
+
+
+def _empty_folders(folder: Path, files: Sequence[str]) -> list[str]:
+    """The folders below ``folder`` that hold none of ``files``, and lie beside one that does."""
+    used = {parent for leaf in {Path(os.path.dirname(path)) for path in files} for parent in (leaf, *leaf.parents)}
+    parents = {each.parent for each in used if folder in each.parents}
+    empty = (
+        Path(entry) for parent in parents for entry in os.scandir(parent) if entry.is_dir() and _visible(entry.name)
+    )
+    return sorted(path.relative_to(folder).as_posix() for path in empty if path not in used)
+
+
+def folder_domain(folder: Path, name: str, reading: Reading) -> Domain:
+    """Read a folder's images, with the labels that its subfolders or a table in it give them."""
     paths, others = list_files(folder)
+    paths = [path for path in paths if reading.reader > 1 or path.lower().endswith(FIRST_SUFFIXES)]
+    tables = [Path(path) for path in others if path.lower().endswith(TABLES) and reading.reader > 1]
     if not paths:
-        raise DataError(f"{name} holds no images. These endings are read: {' '.join(SUFFIXES)}.")
-    root = os.path.commonpath([os.path.dirname(path) for path in (paths[0], paths[-1])])
-    labels = _first_folders(root, paths)
-    notes = [f"Not images, and left out of {name}: {some_of(relative(others, folder))}."] if others else []
-    if "" in labels and any(labels):
-        notes.append(f"{paths[labels.index('')]} lies outside the class folders, so {name} is read as unlabelled.")
-    elif all(map(_SPLIT.fullmatch, set(labels))) and len({_SPLIT.sub(r"\2", name) for name in set(labels)}) > 1:
-        notes.append(f"{name} holds splits, not classes, so it is read as unlabelled. For labels, give one split.")
-        labels = [""]
-    return replace(_checked(name, folder, paths, None if "" in labels else labels, notes), folders=True)
+        hint = f"To read the table {tables[0].name} in it, give that file." if tables else ""
+        raise DataError(f"{name} holds no images. {hint or 'These endings are read: ' + ' '.join(SUFFIXES) + '.'}")
+    root, tops = _classes_below(str(folder), paths)
+    splits, notes = _splits(root, paths, tops), []
+    labels = _split_labels(root, paths, tops, splits) if splits else tops
+    if reading.reader == 1:  # it took a few splits for classes, and gave the rest no labels
+        labels, splits = tops if reading.is_source or not splits else [""] * len(paths), {}
+    if tables and len(set(labels) - {""}) < 2 and len(tables) <= 20:
+        from lab.data.readers.listings import labels_from
+
+        given, used = labels_from(tables, reading)
+        labels, others = [given.get(path, "") for path in paths], [path for path in others if Path(path) not in used]
+        notes += [f"Labels are read from {some_of(relative(list(map(str, used)), folder))}."] * bool(used)
+    if empty := _empty_folders(folder, paths):
+        notes.append(f"These folders of {name} hold no images, and are not classes: {some_of(empty)}.")
+    if others:
+        notes.append(f"Not images, and left out of {name}: {some_of(relative(others, folder))}.")
+    domain = replace(image_domain(name, folder, paths, labels, notes, reading), folders=True)
+    return _held_apart(domain, [splits.get(top) for top in tops]) if splits and reading.is_source else domain
 
 
-def is_image_list(path: Path) -> bool:
-    """Whether a text file lists images, one a line, with at most a label after each."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        lines = [line.strip() for line in file.read(16384).splitlines() if line.strip(" ,;\t")][:5]
-    matches = filter(None, map(_LISTED.match, lines))
-    return any(
-        not re.search(r"[,;\t]", match[2] or "")
-        and (not re.search(r"[,;\t]", match[1]) or (path.parent / match[1]).exists())
-        for match in matches
-    )
-
-
-def read_list(listing: Path) -> tuple[list[str], list[str]]:
-    """The paths and labels in lines of ``path label``. Paths are relative to the list; a missing label is empty."""
-    try:
-        lines = listing.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise DataError(f"{listing} is not UTF-8 text. Save it as UTF-8.") from None
-    paths, labels = [], []
-    for number, line in enumerate(lines, start=1):
-        if match := _LISTED.match(line := line.strip(" ,;\t")):
-            paths.append(os.path.normpath(listing.parent / match[1].replace("\\", "/")))
-            labels.append(match[2] or "")
-        elif line and paths and not line.startswith("#"):  # before the first image, it is a title or a header
-            raise DataError(f"Line {number} of {listing} should hold an image's path and a label: {line[:80]}")
-    if not paths:
-        raise DataError(f"{listing} lists no images.")
-    return paths, labels
-
-
-def list_domain(listing: Path) -> Domain:
-    """Read a list of images. A label is a name or a number."""
-    paths, labels = read_list(listing)
-    if "" in labels and any(labels):
-        raise DataError(f"{listing} gives {paths[labels.index('')]} no label. Label every image, or none.")
-    return _checked(listing.stem, listing.parent, paths, labels if any(labels) else None, [])
-
-
-def relative(paths: Sequence[str], folder: Path) -> list[str]:
-    """What to call files below ``folder``: the same on every system."""
-    start = os.path.join(folder, "")
-    return [path.removeprefix(start).replace(os.sep, "/") for path in paths]
-
-
-def _checked(name: str, folder: Path, paths: list[str], labels: list[str] | None, notes: list[str]) -> Domain:
-    """Leave out, by name, the files that do not decode, and see what kind of images the others are."""
-
-    def check() -> dict[str, np.ndarray]:
-        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-            parts = pool.map(lambda s: list(map(is_readable, paths[s : s + 256])), range(0, len(paths), 256))
-            return {"readable": np.concatenate(list(parts))}
-
-    readable = cached_arrays(cache_root() / "checked" / f"{key_of(list(map(stamp, paths)))}.npz", check)["readable"]
-    names = as_objects(relative(paths, folder))
-    if not readable.any():
-        open_image(paths[0])  # raises, with the reason
-    if not readable.all():
-        notes = [*notes, f"Unreadable or too large, and left out of {name}: {', '.join(names[~readable])}."]
-    classes, y = encode_labels(np.array(labels)[readable]) if labels else ((), None)
-    split = Split(as_objects(paths)[readable], y, names[readable])
-    probes = (open_image(item, at_least=2 * SMALL_SIZE) for item in split.x[fixed_sample(len(split), 16)])
-    sizes, modes = zip(*((min(image.size), image.mode) for image in probes), strict=True)
-    small = np.median(sizes) <= SMALL_SIZE
-    return Domain(
-        name, "small-images" if small else "photos", classes, split, split, set(modes) <= {"L", "1"}, (*notes,)
-    )
+def _held_apart(source: Domain, splits: Sequence[str | None]) -> Domain:
+    """Train on a source's training split alone, and test on the others, one of which may well be the target."""
+    whole = source.train
+    assert whole.rows is not None
+    trained = np.array(splits)[whole.rows] == "train"
+    if whole.y is None or trained.all() or not trained.any():
+        return source
+    classes, labels = np.unique(whole.y[trained]), whole.y
+    split = replace(whole, y=np.searchsorted(classes, labels))
+    train, test = (split.take(np.flatnonzero(part)) for part in (trained, ~trained & np.isin(labels, classes)))
+    names = tuple(source.classes[label] for label in classes)
+    return replace(source, classes=names, train=train, test=test if len(test) else train)

@@ -10,15 +10,17 @@ import numpy as np
 from PIL import Image
 
 from lab.config import Preprocessing
+from lab.data.depth import kind_of_values, windowed
 from lab.data.domain import Split, as_objects, some_of
-from lab.data.images import SUFFIXES, as_pixels, open_image
+from lab.data.images import SUFFIXES, as_pixels, image_pixels, open_image
 from lab.data.problem import check_units
 from lab.data.readers.archives import unpacked
-from lab.data.readers.arrays import array_domain, as_vectors
+from lab.data.readers.arrays import array_domain, as_vectors, one_channel
 from lab.data.readers.datasets import is_dataset, read_dataset
 from lab.data.readers.files import as_array, is_table, read_domain
-from lab.data.readers.folders import list_files, read_list, relative
-from lab.data.readers.formats import TEXT
+from lab.data.readers.folders import list_files
+from lab.data.readers.formats import ARRAYS, Reading
+from lab.data.readers.survey import as_trained, relative
 from lab.errors import DataError, DataWarning
 from lab.store.paths import user_path
 
@@ -88,27 +90,33 @@ def _whole(inputs: Any, preprocessing: Preprocessing) -> Split:
 
 
 def _from_path(path: Path, preprocessing: Preprocessing) -> Split:
-    if path.suffix.lower() == ".npz" and path.is_file():
-        return array_domain(path, preprocessing.bits).test
+    if path.suffix.lower() in ARRAYS and path.is_file():
+        return array_domain(path, preprocessing.bits, preprocessing.reader > 1).test
+    if preprocessing.features:
+        raise DataError(f"This run takes rows of {preprocessing.features} numbers. Give an array, or an .npy file.")
     if path.suffix.lower() in SUFFIXES and path.is_file():
-        return Split(files := as_objects([str(path)]), None, files)
-    if path.is_dir() or path.suffix.lower() == ".zip":
-        folder = path if path.is_dir() else unpacked(path)
-        images, others = list_files(folder)
+        images = names = [str(path)]
+    elif is_table(path):
+        from lab.data.readers.listings import read_listing
+
+        names = relative(images := read_listing(path)[0], path.parent)
+    elif path.is_dir() or path.suffix.lower() == ".zip":
+        images, others = list_files(folder := path if path.is_dir() else unpacked(path))
         if others:
             warnings.warn(f"Not images, and left out: {some_of(others)}.", DataWarning, stacklevel=2)
-        return Split(as_objects(images), None, as_objects(relative(images, folder)))
-    if path.suffix.lower() in TEXT and not is_table(path):
-        images = read_list(path)[0]
-        return Split(as_objects(images), None, as_objects(relative(images, path.parent)))
-    return read_domain(path).test
+        names = relative(images, folder)
+    else:
+        return read_domain(path, Reading()).test
+    return Split(as_objects([as_trained(image, preprocessing) for image in images]), None, as_objects(names))
 
 
 def _from_memory(inputs: Any, preprocessing: Preprocessing) -> Split:
     if preprocessing.features:
-        if (array := np.atleast_2d(as_array(inputs))).dtype.kind not in "buif":
+        if (array := one_channel(np.atleast_2d(as_array(inputs)))).dtype.kind not in "buif":
             raise DataError("This run takes rows of numbers.")
         return Split(as_vectors(array, "The input"))
+    if hasattr(inputs, "columns"):
+        raise DataError("This run takes images. Give the data frame's column of paths, or a table file of them.")
     if isinstance(inputs, Image.Image):
         inputs = [inputs]
     if hasattr(inputs, "detach") or (isinstance(inputs, np.ndarray) and inputs.dtype.kind in "buif"):
@@ -116,15 +124,24 @@ def _from_memory(inputs: Any, preprocessing: Preprocessing) -> Split:
         single = array.ndim == 2 or (
             array.ndim == 3 and (array.shape[-1] in (1, 3, 4) or len(array) == preprocessing.channels)
         )
-        return Split(as_pixels(array[None] if single else array, "The input", preprocessing.bits))
+        return Split(_pixels(array[None] if single else array, preprocessing))
     names = [str(item) if isinstance(item, str | Path) else row for row, item in enumerate(inputs)]
-    return Split(as_objects([_image(item, preprocessing.bits) for item in inputs]), None, as_objects(names))
+    return Split(as_objects([_image(item, preprocessing) for item in inputs]), None, as_objects(names))
 
 
-def _image(item: Any, bits: int) -> str | np.ndarray:
+def _image(item: Any, preprocessing: Preprocessing) -> str | np.ndarray:
     if isinstance(item, str | Path):
-        return str(item)
+        return as_trained(str(item), preprocessing)
+    robust = preprocessing.reader > 1
     if isinstance(item, Image.Image):
-        return np.asarray(open_image(item).convert("RGB"))
-    image: np.ndarray = as_pixels(as_array(item)[None], "An input", bits)[0]
-    return image
+        item = image_pixels(item) if robust and item.mode[0] in "IF" else np.asarray(open_image(item).convert("RGB"))
+        if item.dtype == np.uint8:
+            return item
+    return _pixels(as_array(item)[None], preprocessing)[0]  # type: ignore[no-any-return]
+
+
+def _pixels(images: np.ndarray, preprocessing: Preprocessing) -> np.ndarray:
+    """A stack of images as uint8. Deep ones get the window or the depth that the target had."""
+    if images.dtype != np.uint8 and kind_of_values(images) in preprocessing.windows:
+        images = np.stack([windowed(image, preprocessing.windows) for image in images])
+    return as_pixels(images, "The input", preprocessing.bits, preprocessing.reader > 1)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lab.data.domain import some_of
-from lab.data.readers.cells import as_categories, column_key, find, labels_in
+from lab.data.readers.cells import as_categories, as_numbers, column_key, find, labels_in
 from lab.errors import DataError, unknown
 
 LABELS = ("label", "labels", "class", "class_name", "class_label", "target")
@@ -22,6 +22,40 @@ def words_of(name: str) -> set[str]:
     return set(re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
+def named_like_answer(name: str) -> bool:
+    """Whether a column's name suggests that it is what is to be predicted."""
+    return bool(words_of(name) & _ANSWERS)
+
+
+def one_hot(frame: pd.DataFrame, path: object) -> np.ndarray | None:
+    """The name of the column that marks each row, if two or more hold only 0 and 1. An unmarked row gets none."""
+    marks = {name: as_numbers(cells, ".").values for name, cells in frame.items() if name.casefold() != "unlabeled"}
+    marks = {name: values for name, values in marks.items() if np.isin(values, (0, 1)).all()}
+    if len(marks) < 2:
+        return None
+    if ((counts := (table := np.column_stack([*marks.values()])).sum(axis=1)) > 1).any():
+        raise DataError(
+            f"Row {frame.index[counts.argmax()] + 1} of {path} is marked in several of {some_of([*marks])}. Give each "
+            "sample one class, or name one column with `label_column`."
+        )
+    return np.where(counts == 1, np.array([*marks])[table.argmax(axis=1)], "")
+
+
+def one_hot_columns(frame: pd.DataFrame) -> list[str]:
+    """The columns that are named like ``label_cat`` and ``label_dog``, as ``pandas.get_dummies`` names them."""
+    names = [name for name in frame.columns if re.match(r"(label|class|target)[_ =].", name, re.IGNORECASE)]
+    names = [name for name in names if np.isin(as_numbers(frame[name], ".").values, (0, 1)).all()]
+    return names if len(names) > 1 else []
+
+
+def with_one_label(frame: pd.DataFrame, path: object) -> pd.DataFrame:
+    """A table in which one-hot label columns, if it has no other labels, have become the column ``label``."""
+    if any(column_key(name) in LABELS for name in frame.columns) or not (names := one_hot_columns(frame)):
+        return frame
+    labels = [re.sub(r"^[^_ =]+.", "", name) for name in np.asarray(one_hot(frame[names], path))]
+    return frame.drop(columns=names).assign(label=labels)
+
+
 def label_column(source: pd.DataFrame, target: pd.DataFrame, given: str | None, taken: Sequence[str] = ()) -> str:
     """The source's column of labels, if it is given or obvious. Those in ``taken`` have another role."""
     if given:
@@ -33,7 +67,7 @@ def label_column(source: pd.DataFrame, target: pd.DataFrame, given: str | None, 
     theirs = {column_key(name): name for name in target.columns}
     extra = sorted(theirs.keys() - set(map(column_key, source.columns)))
     absent = [name for name in names if column_key(name) not in theirs]
-    classes = [name for name in names if _could_be_classes(source[name])]
+    classes = [name for name in names if could_be_classes(source[name])]
     withheld = [
         name
         for name in classes
@@ -51,11 +85,11 @@ def label_column(source: pd.DataFrame, target: pd.DataFrame, given: str | None, 
             return str(candidates[0])
     # The target withholds its labels, but it may lack a feature too. So no other column may look more like them.
     text = [name for name in classes if not pd.api.types.is_numeric_dtype(source[name])]
-    tiers = ([name for name in classes if words_of(name) & _ANSWERS], names[-1:], names[:1], text, classes)
+    tiers = ([name for name in classes if named_like_answer(name)], names[-1:], names[:1], text, classes)
     likeliest = next(filter(None, ([name for name in tier if name in classes] for tier in tiers)), absent)
     if len(chosen := [name for name in likeliest if name in withheld or name in absent]) == 1 and not named:
         others = set(withheld) - set(chosen)
-        if words_of(chosen[0]) & _ANSWERS or (len(likeliest) == 1 and (chosen[0] not in absent or not others)):
+        if named_like_answer(chosen[0]) or (len(likeliest) == 1 and (chosen[0] not in absent or not others)):
             return str(chosen[0])
     lacking = [name for name in names if name in absent or name in withheld]
     cause = f"The target lacks, or leaves empty: {some_of(lacking)}. " if lacking else ""
@@ -67,7 +101,8 @@ def _filled(column: pd.Series) -> float:
     return float(column.notna().mean() if pd.api.types.is_numeric_dtype(column) else np.mean(labels_in(column) != ""))
 
 
-def _could_be_classes(column: pd.Series) -> bool:
+def could_be_classes(column: pd.Series) -> bool:
+    """Whether a column has several values, each in several rows."""
     most = len(column) / 2
     if pd.api.types.is_numeric_dtype(column):
         most = min(most, 10 if (column.dropna().astype(float) % 1).any() else 200)
@@ -89,7 +124,8 @@ def label_twins(frame: pd.DataFrame, label: str) -> dict[str, bool]:
         if 1 < values.nunique() == classes == len(set(zip(values, labels, strict=True))) and len(known) >= 2 * classes:
             words = {"label", "class", "target", column_key(label)}
             twins[name] = values.equals(labels) or bool(words & set(column_key(name).split("_")))
-    return twins
+    marks = [name for name in one_hot_columns(known) if column_key(name).startswith(column_key(label))]
+    return twins | dict.fromkeys(marks, True)
 
 
 def named_like_id(name: str) -> bool:

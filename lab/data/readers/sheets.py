@@ -53,12 +53,10 @@ def head_rows(path: Path) -> tuple[list[list[str]], str]:
         lines = [*islice(iter(lambda: file.readline(2**22), ""), _HEAD_LINES)]
     dialect = Sniffer().sniff("".join(line if len(line) < 600 else line[:600] + "\n" for line in lines[:60]), ",;\t|")
     separator = (dialect and dialect.delimiter) or ","
-    return list(
-        csv.reader(io.StringIO("".join(lines), newline=""), delimiter=separator, skipinitialspace=True)
-    ), separator
+    return list(csv.reader(lines, delimiter=separator, skipinitialspace=True)), separator
 
 
-def _text_chunks(path: Path, text: Wanted) -> Iterator[pd.DataFrame]:
+def _text_chunks(path: Path, text: Wanted, cells: int) -> Iterator[pd.DataFrame]:
     rows, separator = head_rows(path)
     if not any(rows):
         raise DataError(f"{path} is empty.")
@@ -66,7 +64,7 @@ def _text_chunks(path: Path, text: Wanted) -> Iterator[pd.DataFrame]:
     mark = decimal_mark((cell for row in below for cell in row[:200]), separator, path)
     padded = {name for row in below for name, cell in zip(names, row, strict=False) if re.match(r"0\d", cell)}
     options = {"skipinitialspace": True, "skip_blank_lines": False, "index_col": False, "low_memory": False}
-    options |= {"keep_default_na": False, "na_values": [""], "chunksize": CHUNK_CELLS // len(names)}  # type: ignore
+    options |= {"keep_default_na": False, "na_values": [""], "chunksize": max(10, cells // len(names))}  # type: ignore
     kept = {name: str for name in names if text(name) or name in padded}
     with open_text(path) as file:
         for chunk in pd.read_csv(
@@ -105,13 +103,13 @@ def _json_chunks(path: Path) -> Iterator[pd.DataFrame]:
             yield tidy(frame.reindex(columns=(names := names.union(frame.columns, sort=False))), path)
 
 
-def _parquet_chunks(path: Path) -> Iterator[pd.DataFrame]:
+def _parquet_chunks(path: Path, cells: int) -> Iterator[pd.DataFrame]:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:
         declared = (file.schema_arrow.pandas_metadata or {}).get("columns", [])
         categorical = {column["name"] for column in declared if column["pandas_type"] == "categorical"}
-        for batch in file.iter_batches(CHUNK_CELLS // max(1, file.metadata.num_columns)):
+        for batch in file.iter_batches(max(10, cells // max(1, file.metadata.num_columns))):
             frame = batch.to_pandas()
             yield tidy(frame.astype(dict.fromkeys(categorical & {*frame.columns}, "category")), path)
 
@@ -133,18 +131,18 @@ def tidy(frame: pd.DataFrame, name: Path | str) -> pd.DataFrame:
     return frame
 
 
-def _chunks(path: Path, text: Wanted) -> Iterator[pd.DataFrame]:
+def _chunks(path: Path, text: Wanted, cells: int) -> Iterator[pd.DataFrame]:
     if ending(path) in WORKBOOKS:
         yield _workbook(path)
     elif ending(path) == ".parquet":
-        yield from _parquet_chunks(path)
+        yield from _parquet_chunks(path, cells)
     else:
-        yield from _json_chunks(path) if ending(path) in JSON else _text_chunks(path, text)
+        yield from _json_chunks(path) if ending(path) in JSON else _text_chunks(path, text, cells)
 
 
-def read_chunks(path: Path, text: Wanted) -> Iterator[pd.DataFrame]:
-    """The samples in a table, some thousands at a time. Columns for which ``text`` is true are kept as written."""
-    chunks, count = _chunks(path, text), 0
+def read_chunks(path: Path, text: Wanted, cells: int | None = None) -> Iterator[pd.DataFrame]:
+    """The samples in a table, so many ``cells`` at a time. Columns for which ``text`` is true are kept as written."""
+    chunks, count = _chunks(path, text, cells or CHUNK_CELLS), 0
     while True:
         try:
             with warnings.catch_warnings():

@@ -12,7 +12,7 @@ from lab.config import Column, Config, Preprocessing, Role
 from lab.data.domain import ColumnRole, Domain, Split, label_type_of, some_of, with_labels
 from lab.data.problem import SCALE_LIMIT, check_units
 from lab.data.readers.cells import as_categories, as_numbers, as_text, column_key, find, labels_in
-from lab.data.readers.labels import as_written, counts_rows, ranked_ids, row_names
+from lab.data.readers.labels import as_written, counts_rows, one_hot_columns, ranked_ids, row_names, with_one_label
 from lab.data.readers.roles import CHOSEN, TWIN, assign_roles, given_roles
 from lab.data.readers.sheets import read_chunks, read_table
 from lab.errors import DataError
@@ -116,15 +116,14 @@ def named_rows(frame: pd.DataFrame, preprocessing: Preprocessing, name: str, ids
 
 def read_frames(paths: Sequence[Path], config: Config, stored: Preprocessing | None = None) -> list[pd.DataFrame]:
     """Read the sources and, last, the target. What is text in the first is kept as written in the others."""
-    named = [
-        config.id_column,
-        config.label_column,
-        *(n for n, role in (config.roles or {}).items() if role != "number"),
-    ]
+    roles = config.roles or {}
+    named = [config.id_column, config.label_column, *(name for name in roles if roles[name] != "number")]
     first = read_table(paths[0], as_written(*named))
     named += [name for name, cells in first.select_dtypes("number").items() if counts_rows(name, cells)]
     named += [*first.select_dtypes(exclude=["number", "bool"]).columns, *(stored.ids if stored else ())]
-    return [first, *(read_table(path, as_written(*named)) for path in paths[1:])]
+    frames = [first, *(read_table(path, as_written(*named)) for path in paths[1:])]
+    given = [stored and stored.label, config.label_column, *(name for name in roles if roles[name] == "label")]
+    return frames if any(name and find(first, name) for name in given) else list(map(with_one_label, frames, paths))
 
 
 def frame_domains(
@@ -195,6 +194,7 @@ def written_rows(path: Path, rows: np.ndarray, roles: Sequence[ColumnRole], labe
     """The cells in ``rows`` of a table, as text, but for the labels and the columns that repeat them."""
     frame = pd.concat(chunk[chunk.index.isin(rows)] for chunk in read_chunks(path, lambda name: True)).loc[rows]
     hidden = [label, *(column.name for column in roles if column.role == "label" or column.reason == TWIN)]
+    hidden += [] if find(frame, label) else one_hot_columns(frame)
     frame = frame.drop(columns=[found for name in hidden if (found := find(frame, name))])
     return frame.astype(str).where(frame.notna(), "")
 

@@ -4,14 +4,20 @@ import bz2
 import gzip
 import locale
 import lzma
-from collections.abc import Callable
+import zipfile
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import chardet
 
-PACKED: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}  # type: ignore[dict-item]
+
+def _only_member(path: Path, mode: Any, **options: Any) -> Any:
+    member = next(entry for entry in zipfile.Path(path).iterdir() if entry.is_file())
+    return member.open(mode.rstrip("t"), **options)
+
+
+PACKED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _only_member}
 # A few words cannot tell one alphabet's code page from another's, so the only one on offer is this machine's own.
 _LOCAL = locale.getencoding() if locale.getencoding().startswith("cp125") else "cp1252"
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "cp932", "cp949")
@@ -34,4 +40,4 @@ def open_text(path: Path) -> IO[str]:
     with opener(path, "rb") as file:
         blocks = iter(partial(file.read, 2**16), b"")
         sample = next((block + file.readline(2**16) for block in blocks if not block.isascii()), b"")
-    return opener(path, "rt", encoding=encoding_of(sample), newline="")
+    return opener(path, "rt", encoding=encoding_of(sample))  # type: ignore[no-any-return]
