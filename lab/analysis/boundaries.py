@@ -19,16 +19,23 @@ if TYPE_CHECKING:
     from lab.models.model import Model
 
 GRID = 64
+MASKS = 20  # as in Figure 3c
 ASPECT = np.array([1.35, 1])
 
 
-def scene(problem: Problem) -> Arrays:
-    """Both domains' test points, and the axes of a grid around all points."""
+def scene(problem: Problem, grid: int = GRID, notch: float = 0.0) -> Arrays:
+    """Both domains' test points, and the axes of a ``grid`` by ``grid`` lattice around all points.
+
+    With a ``notch``, the axes are centred on the origin and grow by that much at a time, so a small change of the
+    data does not move them.
+    """
     source, target = problem.source, problem.target
     points = np.concatenate([source.train.x, source.test.x, target.train.x, target.test.x])
     low, high = points.min(axis=0), points.max(axis=0)
-    reach = max((high - low) / ASPECT) * 0.55 or 1
-    xs, ys = ((low + high)[:, None] / 2 + np.outer(ASPECT, np.linspace(-reach, reach, GRID))).astype(np.float32)
+    centre, reach = (low + high) / 2, max((high - low) / ASPECT) * 0.55 or 1
+    if notch:
+        centre, reach = np.zeros(2), notch * np.ceil((np.abs(points) / ASPECT).max() / notch + 0.1)
+    xs, ys = (centre[:, None] + np.outer(ASPECT, np.linspace(-reach, reach, grid))).astype(np.float32)
     assert source.test.y is not None
     return {
         "xs": xs,
@@ -37,50 +44,49 @@ def scene(problem: Problem) -> Arrays:
         "source": source.test.x[:2000],
         "source_labels": source.test.y[:2000],
         "target": target.test.x[:2000],
+        "measure": np.array("H-score" if problem.private and target.test.y is not None else "accuracy"),
     }
 
 
 def snapshot(
-    model: "Model", problem: Problem, preprocessing: Preprocessing, axes: Arrays, seed: int, masks: bool = True
+    model: "Model", problem: Problem, preprocessing: Preprocessing, axes: Arrays, seed: int, masks: int = MASKS
 ) -> Arrays:
-    """The model over the grid, and its scores on the target. Both come from the statistics now in place."""
+    """The model and ``masks`` dropout classifiers over the grid, and its answers on the target.
+
+    All come from the statistics now in place. A score is NaN if the target has no labels.
+    """
     import torch
 
     from lab.metrics import universal_scores
     from lab.models.model import uncertainty
-    from lab.training.evaluation import HYPOTHESES, infer
+    from lab.training.evaluation import infer
 
-    device = next(model.parameters()).device
+    device, shape = next(model.parameters()).device, (len(axes["ys"]), len(axes["xs"]))
     points = np.stack(np.meshgrid(axes["xs"], axes["ys"]), axis=-1).reshape(-1, 2)
-    grid = torch.from_numpy(decode(points, preprocessing)).to(device)
-    on_grid = infer(model, [grid])
-    with torch.no_grad():
-        samples = model.sample(grid, HYPOTHESES, seed).cpu()
     test = problem.target.test
-    on_target = infer(model, [torch.from_numpy(decode(test.x, preprocessing)).to(device)])
+    grid, target = (torch.from_numpy(decode(x, preprocessing)).to(device) for x in (points, test.x))
+    on_grid, on_target = infer(model, [grid]), infer(model, [target], features=True)
+    with torch.no_grad():
+        samples = model.sample(grid, masks, seed).cpu()
     if not np.isfinite(on_grid.scores).all():
         raise DivergedError("Training diverged with these settings. Lower the loss weight.")
     score = np.nan if test.y is None else np.mean(on_target.predictions == test.y)
-    if model.rule and test.y is not None:
-        score = universal_scores(test.y, on_target.predictions, on_target.knownness, model.classes)["h_score"]
-    values = {
-        "scores": on_grid.scores.T.reshape(-1, GRID, GRID),
-        "uncertainty": uncertainty(samples).numpy().reshape(GRID, GRID),
-        "margin": (on_grid.knownness - on_grid.threshold if model.rule else on_grid.knownness + 1).reshape(GRID, GRID),
+    if axes["measure"] == "H-score" and test.y is not None:
+        score = universal_scores(test.y, on_target.predictions, None, model.classes)["h_score"]
+    return {
+        "scores": on_grid.scores.T.reshape(-1, *shape),
+        "uncertainty": uncertainty(samples).numpy().reshape(shape),
+        "margin": (on_grid.knownness - on_grid.threshold if model.rule else on_grid.knownness + 1).reshape(shape),
+        "hypotheses": samples.mT.unflatten(2, shape).numpy(),
+        "predictions": on_target.predictions[:2000],
+        "features": on_target.features[:2000],
         "score": np.array(score),
     }
-    if masks:
-        values["hypotheses"] = samples.mT.unflatten(2, (GRID, GRID)).numpy()
-    return values
 
 
-def animation_of(
-    axes: Arrays, before: Arrays, frames: Sequence[Arrays], steps: Sequence[int], universal: bool
-) -> Arrays:
-    """Snapshots as one set of arrays: ``before_*``, and ``frames_*`` with one entry for each of ``steps``."""
-    arrays = axes | {f"before_{name}": value for name, value in before.items()}
-    arrays |= {f"frames_{name}": np.stack([frame[name] for frame in frames]) for name in frames[0]}
-    return arrays | {"steps": np.array(steps), "measure": np.array("H-score" if universal else "accuracy")}
+def stacked(frames: Sequence[Arrays]) -> Arrays:
+    """Snapshots as arrays named ``frames_*``, with one entry for each."""
+    return {f"frames_{name}": np.stack([frame[name] for frame in frames]) for name in frames[0]}
 
 
 def is_planar(run: Run) -> bool:
@@ -95,21 +101,8 @@ def boundaries(run: Run) -> Arrays:
         raise DataError(f"Boundaries can be drawn for two-dimensional data only, which '{run.name}' does not have.")
     axes, seed = scene(run.problem), run.config.seed
     models = run.model("before"), run.model("after")
-    before, after = (snapshot(model, run.problem, run.preprocessing, axes, seed, masks=True) for model in models)
-    return animation_of(axes, before, [after], [run.config.adapt_steps or 0], run.config.universal)
-
-
-def score_table(animation: Arrays) -> "pd.DataFrame":
-    """The score on the target at each frame, beside the source-only model's."""
-    import pandas as pd
-
-    return pd.DataFrame(
-        {
-            "step": animation["steps"],
-            "adapted": animation["frames_score"],
-            "source_only": float(animation["before_score"]),
-        }
-    )
+    before, after = (snapshot(model, run.problem, run.preprocessing, axes, seed) for model in models)
+    return axes | {f"before_{name}": value for name, value in before.items()} | stacked([after])
 
 
 def grid_table(animation: Arrays) -> "pd.DataFrame":

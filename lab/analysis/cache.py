@@ -1,7 +1,7 @@
 """Analyses that take time are computed once and kept in the run's folder, where any process can read them."""
 
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,13 +13,23 @@ from filelock import FileLock
 from lab.runs.run import Run
 from lab.store.files import Arrays, cached_arrays, key_of, read_arrays
 
-VERSION = 2  # raise this when an analysis changes what it returns
-LISTENER: ContextVar[Callable[[float, str], None]] = ContextVar("listener", default=lambda share, doing: None)
+VERSION = 3  # raise this when an analysis changes what it returns
+_LISTENER: ContextVar[Callable[[float, str], object]] = ContextVar("listener", default=lambda share, doing: None)
 
 
 def progress(share: float, doing: str) -> None:
     """Tell whoever started this analysis how far it has come."""
-    LISTENER.get()(share, doing)
+    _LISTENER.get()(share, doing)
+
+
+@contextmanager
+def listening(listener: Callable[[float, str], object]) -> Iterator[None]:
+    """Hand each ``progress`` within the block to ``listener``. It can end the work by raising."""
+    token = _LISTENER.set(listener)
+    try:
+        yield
+    finally:
+        _LISTENER.reset(token)
 
 
 @lru_cache(maxsize=24)

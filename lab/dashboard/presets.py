@@ -1,45 +1,42 @@
-"""Playground set-ups worth seeing. A test checks that each turns out as its text says."""
+"""Playground set-ups worth seeing. ``tests/test_playground.py`` checks each statement of each text."""
 
 from typing import Any, NamedTuple
 
+from lab.methods import PAPER_METHOD, UNIVERSAL_DEFAULT
+
 
 class Preset(NamedTuple):
-    """Settings that differ from the playground's defaults, whether the method gains, and why."""
+    """Settings that differ from the playground's defaults, and what to see. The text may name either lane's method."""
 
     settings: dict[str, Any]
-    succeeds: bool
-    why: str
+    text: str
 
 
 PRESETS = {
     "Turned moons": Preset(
         {},
-        True,
-        "The source's boundary cuts through the tips of the turned moons, and that is where the dropout classifiers "
-        "differ. Making them agree pushes the boundary into the empty gap between the moons.",
+        "The boundary learnt on the source cuts the tips off the turned moons, and there the thin dropout boundaries "
+        "disagree. Press Play: by making them agree, {method} pushes the boundary into the gap.",
     ),
     "Turned blobs": Preset(
-        {"shape": "blobs", "rotation": 48},
-        True,
-        "Each turned blob straddles a boundary, with its greater part still on its own side. "
-        "The cheapest way to end the doubt is to move each boundary past the smaller part, so the majority wins.",
+        {"shape": "blobs", "rotation": 52},
+        "Each turned blob straddles a boundary, with its greater part on its own side, so {method} moves the boundary "
+        "past the rest. Uncertainty falls on the target's points. It remains in the empty space between them.",
     ),
     "Turned too far": Preset(
-        {"rotation": 90},
-        False,
-        "So much of each moon starts on the wrong side that the classifiers already agree there, wrongly. "
-        "Low uncertainty is not the same as being right, and without labels MUDA cannot tell the difference.",
+        {"shape": "blobs", "rotation": 75},
+        "Now each blob lies nearer to its neighbour's place than to its own, so {method} hands it to the neighbour. "
+        "It ends sure of every point and wrong on nearly all. Without labels, that looks just like success.",
     ),
     "Lopsided target": Preset(
         {"rotation": 10, "imbalance": 15},
-        False,
-        "One class fills the target, so normalising by the target's own statistics drags that class onto the "
-        "boundary. MUDA then settles on a split through it, and ends below the model that never adapted.",
+        "One class fills the target. Normalising by the target's own statistics drags that class onto the boundary "
+        "at the first step, and {method} settles on a split through it. Here it is far better not to adapt.",
     ),
     "New classes": Preset(
-        {"shape": "blobs", "rotation": 15, "new_clusters": 2, "missing_classes": 1, "method": "sieve"},
-        True,
-        "The target lacks one source class and holds two new clusters, so the right answer is sometimes “unknown”. "
-        "Sieve rejects the neighbourhoods that are unlike every source class; switch to uan to compare.",
+        {"shape": "blobs", "rotation": 15, "new_clusters": 2, "missing_classes": 1}
+        | {"rival": PAPER_METHOD, "method": UNIVERSAL_DEFAULT},
+        "The target holds two new clusters, whose right answer is “unknown”. {rival} becomes sure of them too, so its "
+        "H-score is near 0. {method} rejects what is unlike every source class (grey).",
     ),
 }

@@ -4,8 +4,11 @@ from pathlib import Path
 
 import streamlit as st
 
+from lab.dashboard import address
 from lab.dashboard.server import ADDRESS, serve
 from lab.dashboard.widgets import explained
+from lab.jobs import analyses
+from lab.runs.index import run_paths
 
 # Drawn here, since the browser would fetch a named icon from another host.
 ICON = (
@@ -40,9 +43,15 @@ def main() -> None:
             f"uda-lab can read this machine's files, so it serves {ADDRESS} only. From elsewhere, use an SSH tunnel."
         )
         return
-    st.html(
-        "<style>.stMainBlockContainer{padding:4.2rem 2.5rem "
-        "3rem;max-width:1400px}h1{font-size:1.9rem!important}</style>"
-    )
+    st.html(Path(__file__).with_name("style.css"))
+    pages = {name: page(name) for name in PAGES}
+    shown = st.navigation(list(pages.values()), position="hidden")
+    address.arrive(next(name for name in pages if pages[name] is shown))
+    # Streamlit's own links drop a page's address, and with it the user's work there.
+    with st.container(horizontal=True, gap="xsmall", key="pages"):
+        for name, each in pages.items():
+            st.page_link(each, query_params=address.of(name))
     with explained():
-        st.navigation([page(name) for name in PAGES], position="top").run()
+        shown.run()
+    if run_paths():
+        analyses.warm_up()

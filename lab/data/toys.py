@@ -73,6 +73,11 @@ class Toy(Settings):
         """Whether the two domains' label sets differ."""
         return bool(self.new_clusters or self.missing_classes)
 
+    @property
+    def added(self) -> tuple[tuple[float, float, int], ...]:
+        """The added points that have a use: the target's, and those of a class that the shape has."""
+        return tuple(point for point in self.points if point[2] < SHAPES[self.shape][0])
+
     def problem(self, seed: int) -> Problem:
         """Draw both domains."""
         private = tuple(f"new {number}" for number in range(self.new_clusters))
@@ -100,7 +105,7 @@ class Toy(Settings):
                 x = x @ np.array([[cos, sin], [-sin, cos]]) + [self.shift_x, self.shift_y]
             splits.append(Split(x.astype(np.float32), labels))
         train, test = splits
-        if added := [point for point in self.points if (point[2] < 0) == shifted and point[2] < count]:
+        if added := [point for point in self.added if (point[2] < 0) == shifted]:
             copies = np.repeat(np.array(added), POINT_COPIES, axis=0)
             x = np.concatenate([train.x, copies[:, :2] + random.normal(0, 0.04, (len(copies), 2))])
             train = Split(x.astype(np.float32), None if shifted else np.concatenate([y, copies[:, 2].astype(int)]))

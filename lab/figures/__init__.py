@@ -8,7 +8,8 @@ from typing import Any
 
 _FIGURES = {
     "curves": ("learning_curve", "compare_curves", "disagreement", "accuracy_against_passes", "accuracy_against_time"),
-    "planes": ("boundaries", "playground", "idea"),
+    "planes": ("boundaries", "idea"),
+    "race": ("playground",),
     "maps": ("embedding", "embedding_grid"),
     "errors": ("confusion", "class_accuracy", "calibration", "class_shares"),
     "pictures": ("gradcam", "gradcam_rows", "most_uncertain", "changes", "rejected", "samples"),

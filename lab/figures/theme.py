@@ -17,7 +17,7 @@ DOMAINS = {"source": SOURCE, "target": TARGET}
 STAGES = {"before": NEUTRAL, "after": TARGET}
 STAGE_TITLES = {"before": "Before adaptation", "after": "After adaptation"}
 # For classes, and for the conditions of a comparison. After Paul Tol's muted scheme.
-SERIES = ("#aa4499", "#44aa99", "#999933", "#6f5fd0", "#cc6677", "#88ccee", "#117733", "#ddcc77", "#882255", "#a0603a")
+SERIES = ("#7b68dc", "#2fa58f", "#999933", "#aa4499", "#cc6677", "#88ccee", "#117733", "#ddcc77", "#882255", "#a0603a")
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross")
 _GRID = "rgba(140,140,140,0.2)"
 _AXIS = {

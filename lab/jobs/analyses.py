@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from lab.analysis.cache import LISTENER, Analysis
+from lab.analysis.cache import Analysis, listening, progress
 from lab.errors import LabError, reason_for, shortages_explained
 from lab.jobs.workers import Workers
 from lab.runs.run import Run
@@ -43,10 +43,9 @@ def _compute(module: str, name: str, path: Path, arguments: tuple[Any, ...]) -> 
         analysis: Analysis = getattr(import_module(module), name)
         run = _opened(path, str(Run(path).created))
         note = (result := analysis.path(run, *arguments)).with_suffix(".progress")
-        LISTENER.set(lambda share, doing: write_json(note, {"share": share, "doing": doing}))
-        LISTENER.get()(0.05, "Loading the model and the data")
         try:
-            with shortages_explained():
+            with shortages_explained(), listening(lambda share, doing: write_json(note, {"share": share, "doing": doing})):
+                progress(0.05, "Loading the model and the data")
                 analysis(run, *arguments)
         finally:
             note.unlink(missing_ok=True)

@@ -1,130 +1,86 @@
-"""The first screen: adaptation in the plane, retrained at every change. The URL holds all settings."""
-
-import sys
-from contextlib import suppress
-from typing import Any
+"""The first screen: two methods race on data in the plane, retrained at every change."""
 
 import streamlit as st
 
 from lab import figures
-from lab.analysis.boundaries import scene, score_table
-from lab.analysis.playground import Play
-from lab.config import TUNABLE
+from lab.analysis.cache import listening
+from lab.analysis.playground import Play, outcome, score_table
+from lab.dashboard import address, play_controls
+from lab.dashboard.play_controls import LANES
 from lab.dashboard.presets import PRESETS
-from lab.dashboard.widgets import chart
-from lab.data.toys import POINT_LIMIT, SHAPES, Toy
-from lab.errors import ConfigError
-from lab.methods import BUILT_IN, ORACLES
+from lab.dashboard.widgets import about_method, chart, downloads, literal
+from lab.figures.race import CURVES
 
-CHOICES = {"shape": list(SHAPES), "method": [name for name in BUILT_IN if name not in ORACLES]}
-# For each slider: its label, default, lowest value, highest value and step.
-SLIDERS: dict[str, tuple[str, Any, Any, Any, Any]] = {
-    "rotation": ("Rotation (°)", 30, -90, 90, 5),
-    "noise": ("Noise", 0.05, 0.0, 0.3, 0.01),
-    "shift_x": ("Move right", 0.0, -1.0, 1.0, 0.05),
-    "shift_y": ("Move up", 0.0, -1.0, 1.0, 0.05),
-    "imbalance": ("Class imbalance", 1, 1, 20, 1),
-    "seed": ("Seed", 0, 0, 20, 1),
-    "new_clusters": ("New classes", 0, 0, 3, 1),
-    "missing_classes": ("Missing classes", 0, 0, 2, 1),
-    "passes": ("Passes M", 10, 2, 50, 1),
-    "weight": ("Loss weight", 1.0, 0.0, 5.0, 0.1),
-    "dropout_c": ("Dropout in C", 0.4, 0.0, 0.8, 0.05),
-    "dropout_f": ("Dropout in F", 0.1, 0.0, 0.5, 0.05),
+MEASURES = {
+    "accuracy": "**Accuracy** is the share of target points answered rightly. Their labels only score.",
+    "H-score": "**H-score** is high only if known classes are right and new ones get “unknown”.",
 }
-DEFAULTS: dict[str, Any] = {"shape": "moons", "method": "muda", "points": ()} | {k: v[1] for k, v in SLIDERS.items()}
-LEARNER = ("passes", "weight", "dropout_c", "dropout_f")
-state = st.session_state
+GUIDE = {
+    "The plane": "Each shade is the class that the model answers there, and the thick line is its boundary. Dropout "
+    "switches off units at random, which makes many classifiers out of one. The thin lines are ten of them. Where "
+    "they fan out, the model is **uncertain**: the source had no points there to settle the matter.",
+    "The features": "The network is a feature extractor F with a classifier C on top. The lower panels show F's 15 "
+    "outputs along their two main axes. C only ever sees these. Adaptation works when it brings each orange point "
+    "to the source points of its own class.",
+    "The curves": "Each method starts from a network trained on the source, which is “before”. Grey is the method on "
+    "the left, and orange the one on the right. A dotted line is the loss on the source's labels. A solid one is "
+    "the method's own loss, which uses no labels, so a fall does not prove that accuracy rose.",
+}
 
-
-def from_url(key: str) -> Any:
-    """A setting from the URL, or its default if it is absent or out of range."""
-    with suppress(KeyError, ValueError, ConfigError):
-        text = st.query_params[key]
-        if key == "points":
-            return Toy.checked({"points": [point.split("_") for point in text.split("~")]}).points
-        if key in CHOICES:
-            return text if text in CHOICES[key] else DEFAULTS[key]
-        _, default, low, high, _ = SLIDERS[key]
-        if low <= (value := type(default)(text)) <= high:
-            return value
-    return DEFAULTS[key]
-
-
-def apply_preset() -> None:
-    """Set every control from the chosen preset."""
-    if state.preset:
-        state.update(DEFAULTS | PRESETS[state.preset].settings)
-
-
-def add_points(key: str) -> None:
-    """Turn a click on the plot into a point."""
-    label = -1 if state.tool == "target" else int(state.tool.split()[-1])
-    clicked = [(round(point["x"], 2), round(point["y"], 2), label) for point in state[key].selection.points]
-    state.points = (*state.points, *clicked)[-POINT_LIMIT:]
-
-
-def sliders(*keys: str, disabled: tuple[str, ...] = ()) -> None:
-    """Sliders, two to a row."""
-    for start in range(0, len(keys), 2):
-        for key, column in zip(keys[start : start + 2], st.columns(2), strict=True):
-            label, _, low, high, step = SLIDERS[key]
-            column.slider(label, low, high, step=step, key=key, disabled=key in disabled)
-
-
-if "shape" not in state:  # a new visit, or a return from another page
-    state.update({key: from_url(key) for key in DEFAULTS})
-values = {key: state[key] for key in DEFAULTS}
-state.preset = next((name for name, preset in PRESETS.items() if values == DEFAULTS | preset.settings), None)
-
-controls, stage = st.columns([3, 7], gap="large")
-with controls:
+values = play_controls.settings()
+toy = play_controls.toy(values)
+controls, stage = st.columns([1, 3], gap="medium")
+with controls, st.container(gap="xsmall"):
     st.title("Playground", anchor=False)
-    st.caption(
-        "A classifier learns from the labelled **source**. Can it be made to fit the shifted, unlabelled **target**?"
-    )
-    for key, column in zip(CHOICES, st.columns(2), strict=True):
-        column.selectbox(key.capitalize(), CHOICES[key], key=key)
-    shift, learner = st.tabs(["The target", "The method"])
-    with shift:
-        sliders("rotation", "noise", "shift_x", "shift_y", "imbalance", "seed", "new_clusters", "missing_classes")
-    tools = ["target", *(f"class {k}" for k in range(SHAPES[state.shape][0]))]
-    st.pills("Add points: choose a kind, then click in an upper panel", tools, key="tool")
-    if state.points:
-        st.button(f"Remove my points ({len(state.points)})", on_click=state.update, args=({"points": ()},))
+    st.caption("A network learns from the labelled **source**. Can it fit the shifted, unlabelled **target**?")
+    play_controls.choose("shape", "Shape", label_visibility="collapsed")
+    shift, learner = st.tabs(["The target", "The methods"])
+    with shift, st.container(gap="xsmall"):
+        play_controls.sliders(play_controls.TARGET, values)
+    tool = play_controls.point_tools(toy)
 
-url = {key: str(value) for key, value in values.items() if value != DEFAULTS[key]}
-if state.points:
-    url["points"] = "~".join("_".join(map(str, point)) for point in state.points)
-if url != st.query_params.to_dict():
-    st.query_params.from_dict(url)
+with stage, st.container(gap="xsmall"):
+    preset, story = play_controls.presets(values), st.container(key="story")
+    *lanes, key = st.container(key="lanes").columns([(1 - CURVES) / 2] * 2 + [CURVES])
+    *lanes, key = (column.container(gap="xxsmall") for column in (*lanes, key))
+    for (name, label), lane in zip(LANES.items(), lanes, strict=True):
+        with lane:
+            play_controls.choose(name, label, label_visibility="collapsed")
+    with key:
+        look = {"label_visibility": "collapsed", "required": True, "width": "stretch"}
+        shade = address.choice(st.segmented_control, "Shade by", "shade", ["class", "uncertainty"], "class", **look)
+    slot = st.container(key="race").empty()
+names = {name: f"**{values[name]}**" for name in LANES}
+if preset and not toy.added:
+    story.markdown(PRESETS[preset].text.format(**names))
 
-toy = Toy.checked({key: value for key, value in values.items() if key in Toy.model_fields})
-settings = tuple((key, values[key]) for key in LEARNER if values[key] != DEFAULTS[key])
-play = Play(toy, state.method, state.seed, settings)
-with stage:
-    st.pills("Presets", list(PRESETS), key="preset", on_change=apply_preset, label_visibility="collapsed")
-    st.caption(
-        PRESETS[state.preset].why
-        if state.preset
-        else "Press Play, and watch the boundary leave the places where the dropout classifiers differ. "
-        "The target's labels serve only to score the result."
-    )
-    slot = st.container()
-    if "lab.training.fit" not in sys.modules and not play.path.exists():  # show the data while torch loads
-        with (slot := st.empty()).container():  # type: ignore[assignment]
-            chart(figures.playground(scene(play.problem()), state.points), "data", None)
-            st.caption("Training…")
-    animation, key = play.animation(), f"plot-{state.tool}-{len(state.points)}" if state.tool else "plot"
-    clicks = {"on_select": lambda: add_points(key), "selection_mode": "points"} if state.tool else {}
-    with slot.container():
-        chart(
-            figures.playground(animation, state.points, bool(state.tool)),
-            "playground",
-            lambda: score_table(animation),
-            key=key,
-            **clicks,
-        )
-with learner:  # last, since knowing the method's options takes torch
-    sliders(*LEARNER, disabled=tuple(key for key in LEARNER if key not in (*TUNABLE, *animation["options"])))
-    st.caption("F is the feature extractor, which adaptation moves. C is the classifier on top of it.")
+# The points come first, since they need no training and no torch.
+scene = Play(toy, seed=values["seed"]).scene()
+key.caption(MEASURES[str(scene["measure"])])
+if st.session_state.get("drawn") != (toy, values["seed"]):
+    with slot:
+        chart(figures.playground(scene, scene), "points", None, height="stretch", toolbar=False)
+for name, lane in zip(LANES, lanes, strict=True):
+    lane.caption(about_method(values[name]))
+with learner, st.container(gap="xsmall"):
+    play_controls.learner_sliders(values)
+    st.caption("F is the feature extractor, and C the classifier on top of it.")
+
+# Streamlit can end a run that a later change has outdated whenever its state is read.
+with listening(lambda share, doing: st.session_state.get("drawn")):
+    animations = [play_controls.play(values, name).animation() for name in LANES]
+figure = figures.playground(*animations, uncertainty=shade == "uncertainty", clickable=tool is not None)
+plot, clicks = f"plot-{tool}-{len(toy.points)}", {}
+if tool is not None:
+    clicks = {"on_select": lambda: play_controls.add_points(st.session_state[plot].selection.points, tool)}
+with slot:
+    chart(figure, "playground", None, key=plot, height="stretch", toolbar=False, selection_mode="points", **clicks)
+st.session_state["drawn"] = toy, values["seed"]
+
+if not preset or toy.added:
+    still = values["dropout_f"] == values["dropout_c"] == 0
+    hint = "With no dropout there is one classifier, and so no uncertainty." if still else "Press Play to see how."
+    story.markdown(f"{literal(outcome(*animations))} {hint}")
+for (title, words), column in zip(GUIDE.items(), st.columns(3, gap="medium"), strict=True):
+    column.markdown(f"**{title}.** {words}")
+downloads(figure, "playground", lambda: score_table(*animations))
