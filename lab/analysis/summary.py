@@ -63,6 +63,11 @@ def departures(run: Run, leave_out: Sequence[str] = ()) -> list[str]:
     return [f"{key}={flat[key]}" for key in keys]
 
 
+def describe(run: Run) -> str:
+    """A run's name with all that sets it apart from others of that name."""
+    return " · ".join([run.name, run.config.recipe, f"seed {run.config.seed}", *departures(run)])
+
+
 def conditions(runs: Sequence[Run], *ignored: str) -> dict[str, list[Run]]:
     """Group runs that differ only in their seed (and ``ignored``), under names that say how the groups differ."""
     groups: dict[str, list[Run]] = {}

@@ -71,7 +71,9 @@ def play(values: dict[str, Any], lane: str) -> Play:
         from lab.training.resolve import resolve
 
         usual = resolve("moons", method=values[lane]).flat()
-        changed = {name: value * usual[name] if name == "weight" else value for name, value in changed.items() if name in usual}
+        changed = {
+            name: value * usual[name] if name == "weight" else value for name, value in changed.items() if name in usual
+        }
     return Play(toy(values), values[lane], values["seed"], tuple(changed.items()))
 
 
@@ -86,7 +88,15 @@ def sliders(group: dict[str, Slider], values: dict[str, Any], disabled: Sequence
     for start in range(0, len(names), 2):
         for name, column in zip(names[start : start + 2], st.columns(2), strict=True):
             label, default, low, high, step, about = group[name]
-            column.slider(label, low, high, step=step, help=about, disabled=name in disabled, **address.bind(name, values[name], default))
+            column.slider(
+                label,
+                low,
+                high,
+                step=step,
+                help=about,
+                disabled=name in disabled,
+                **address.bind(name, values[name], default),
+            )
 
 
 def learner_sliders(values: dict[str, Any]) -> None:

@@ -11,11 +11,14 @@ from lab.analysis.boundaries import boundaries, grid_table, is_planar
 from lab.analysis.embeddings import embedding, embedding_table
 from lab.analysis.gradcam import gradcam, map_table
 from lab.analysis.outputs import has_images, has_labels, outputs, pictures, sample_table
+from lab.dashboard import address
+from lab.dashboard.export_view import export_view
 from lab.dashboard.report_view import report_view
 from lab.dashboard.run_widgets import curve_panel, ready, run_id
 from lab.dashboard.unknowns_view import unknowns_view
 from lab.dashboard.widgets import chart, literal, section
-from lab.figures.maps import COLOURINGS
+from lab.data.domain import fixed_sample
+from lab.figures.maps import COLOURINGS, selected
 from lab.figures.pictures import gallery
 from lab.runs.run import Run
 from lab.training.resolve import as_command
@@ -43,45 +46,46 @@ def _boundary(run: Run) -> None:
         chart(figures.boundaries(run).update_layout(height=400), "boundaries", lambda: grid_table(boundaries(run)))
 
 
-def _selection(run: Run, codes: list[int]) -> None:
-    for domain, parity in (("target", 1), ("source", 0)):
-        if rows := [code // 2 for code in dict.fromkeys(codes) if code % 2 == parity]:
-            table = sample_table(run, domain).loc[rows]
-            st.caption(
-                f"{len(rows)} selected from the {domain}"
-                + f"; the first {SHOWN} are shown" * (len(rows) > SHOWN and has_images(run))
-            )
-            if not has_images(run):
-                st.dataframe(table, hide_index=True)
-            elif ready(run, pictures, domain, rows[:SHOWN]):
-                captions = [
-                    f"{row.label or 'unlabelled'}\nas {row.prediction_after}" for row in table.head(SHOWN).itertuples()
-                ]
-                chart(
-                    gallery(pictures(run, domain, rows[:SHOWN])["images"], captions), f"selected-{domain}", table.copy
-                )
+def _selection(run: Run, stage: str, domain: str, rows: list[int]) -> None:
+    """The samples that were selected in a stage's map, with that stage's predictions."""
+    table, some = sample_table(run, domain).loc[rows], [rows[place] for place in fixed_sample(len(rows), SHOWN)]
+    drawn = f"; a random {SHOWN} are shown" * (len(rows) > SHOWN and has_images(run))
+    st.caption(f"{len(rows):,} selected from the {domain}{drawn}, with their predictions **{stage}** adaptation.")
+    if not has_images(run):
+        st.dataframe(
+            table.filter(regex=f"^input$|^label$|_{stage}$"), hide_index=True, height=min(380, 38 + 35 * len(rows))
+        )
+    elif ready(run, pictures, domain, some):
+        captions = [f"{table['label'][row] or 'unlabelled'}\nas {table[f'prediction_{stage}'][row]}" for row in some]
+        figure = gallery(pictures(run, domain, some)["images"], captions, columns=6, cell=56)
+        chart(figure, f"selected-{stage}-{domain}", table.copy, toolbar=False)
 
 
 def _features(run: Run) -> None:
-    section(
-        "Features",
-        "After adaptation the target should lie among the source, in tight clusters of one class. "
-        "Draw around points to see their samples. In t-SNE and UMAP, distances between clusters mean little.",
-    )
-    with st.container(horizontal=True, gap="large"):
-        method = st.radio("Map", list(MAPS), format_func=MAPS.__getitem__, horizontal=True, key="map")
-        colourings = [name for name in COLOURINGS if name != "error" or has_labels(run)]
-        colour = st.radio("Colour by", colourings, horizontal=True, key="colour")
-    if not ready(run, outputs) or not ready(run, embedding, "pca"):
-        return
-    if method != "pca" and not ready(run, embedding, method):
-        st.caption(f"This is PCA, until {MAPS[method]} is ready.")
-        method = "pca"
-    key = f"map-{run_id(run)}-{method}-{colour}"
-    figure = figures.embedding(run, method, colour)
-    points = chart(figure, method, lambda: embedding_table(run, method), key=key, on_select="rerun").selection.points
-    codes = [trace.customdata for trace in figure.data]
-    _selection(run, [int(codes[point["curve_number"]][point["point_index"]]) for point in points])
+    maps, samples = st.columns([8, 5])
+    with maps, st.container(gap="xsmall"):
+        section("Features", "After adaptation the target should lie among the source, in tight clusters of one class.")
+        with st.container(horizontal=True, horizontal_alignment="distribute"):
+            look = {"horizontal": True, "label_visibility": "collapsed"}
+            method = address.choice(st.radio, "Map", "map", list(MAPS), "pca", format_func=MAPS.get, **look)
+            colourings = [name for name in COLOURINGS if name != "error" or has_labels(run)]
+            colour = address.choice(st.radio, "Colour by", "colour", colourings, colourings[0], **look)
+        if not ready(run, embedding, "pca"):
+            return
+        if method != "pca" and not ready(run, embedding, method):
+            st.caption(f"This is PCA, until {MAPS[method]} is ready.")
+            method = "pca"
+        key, figure = f"map-{run_id(run)}-{method}-{colour}", figures.embedding(run, method, colour)
+        event = chart(figure, method, lambda: embedding_table(run, method), key=key, on_select="rerun", height=380)
+    with samples, st.container(gap="xsmall"):
+        if not (chosen := selected(figure, event.selection.points)):
+            st.info("Draw around points in either map to see their samples here.")
+            st.caption(
+                "A map flattens the features, which are what the classifier sees. PCA keeps the large distances. t-SNE "
+                "and UMAP keep each point's neighbours, so their distances between clusters mean little."
+            )
+        for (stage, domain), rows in chosen.items():
+            _selection(run, stage, domain, rows)
 
 
 def _explain(run: Run, name: str, rows: list[int], explain: int | None = None, domain: str = "target") -> None:
@@ -200,6 +204,7 @@ def views_of(run: Run) -> dict[str, Callable[[Run], None]]:
         ("Errors", _errors, True),
         ("Unknowns", unknowns_view, run.config.universal),
         ("Report", report_view, True),
+        ("Export", export_view, True),
         ("Details", _details, True),
     ]
     return {name: view for name, view, suits in views if suits}

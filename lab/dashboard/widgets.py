@@ -21,7 +21,7 @@ Numbers = Callable[[], "pd.DataFrame"]
 DOWNLOAD: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore"}
 TOOLBAR = 36  # pixels
 _SPARE_TOOLS = ["zoomIn2d", "zoomOut2d", "autoScale2d", "select2d", "pan2d"]
-_SCORE, _GAPS = r"^(-?\d+(?:\.\d+)?)(?:$| ±| \(n=)", ("", "–", "not run")
+_SCORE = r"^(-?\d+(?:\.\d+)?)(?:$| ±| \(n=)"
 
 
 def literal(text: object) -> str:
@@ -72,18 +72,23 @@ def downloads(figure: "Figure", name: str, numbers: Numbers) -> None:
             st.download_button(label, content, f"{name}.{ending}", key=f"{name}-{ending}", type="tertiary", **DOWNLOAD)
 
 
-def scores(table: "pd.DataFrame", **options: Any) -> None:
-    """Show a table of text whose cells such as ``98.5 ± 0.4`` sort by their number, and still show in full."""
+def scores(table: "pd.DataFrame", gap: str = "", **options: Any) -> None:
+    """Show a table of text whose cells such as ``98.5 ± 0.4`` sort by their number, and still show in full.
+
+    ``gap`` is the text of a cell that has no number.
+    """
     import pandas as pd
 
     table = table.reset_index(drop=True).astype(str)
     numbers = table.apply(lambda cells: pd.to_numeric(cells.str.extract(_SCORE, expand=False)))
-    sortable = [name for name in table if numbers[name].notna().any() and table[name][numbers[name].isna()].isin(_GAPS).all()]
+    sortable = [
+        name for name in table if numbers[name].notna().any() and table[name][numbers[name].isna()].eq(gap).all()
+    ]
     styled = table.assign(**{name: numbers[name] for name in sortable}).style
     for name in sortable:
         for row, cell in table[name].items():
             styled.format(lambda _, cell=cell: cell, subset=pd.IndexSlice[[row], [name]])
-    st.dataframe(styled, hide_index=True, height="content", placeholder="–", **options)
+    st.dataframe(styled, hide_index=True, height="content", placeholder=gap, **options)
 
 
 def about_method(name: str) -> str:

@@ -36,18 +36,21 @@ def confusion(run: Run) -> Figure:
             x=plains(table.columns),
             y=plains(table.index),
             z=np.sqrt(counts / counts.sum(axis=1, keepdims=True)),  # the root keeps rare confusions visible
-            text=np.where(counts > 0, counts.astype(str), ""),
-            texttemplate="%{text}" if count <= 16 else "",
-            textfont={"size": 11},
-            colorscale=[[0, tint(TARGET, 0.03)], [1, TARGET]],
+            text=counts.astype(str),
+            colorscale=[[0, tint(TARGET, 0.03)], [1, tint(TARGET, 0.7)]],
             zmin=0,
             zmax=1,
             showscale=False,
             hovertemplate="%{y} predicted as %{x}: %{text}<extra></extra>",
         )
+        if count <= 16:  # a heat map would choose its text's colour as if the page were white
+            down, across = np.nonzero(counts)
+            cells = {"x": plains(table.columns[across]), "y": plains(table.index[down])}
+            numbers = {"text": plains(counts[down, across]), "textfont": {"size": 12}, "hoverinfo": "skip"}
+            panels.add(panel, mode="text", showlegend=False, **cells, **numbers)
         axis = {"type": "category", "showgrid": False, "tickfont": {"size": 12 if count <= 16 else 10}}
-        rows = {"autorange": "reversed", "showticklabels": panel == 0, "title": "" if panel else "true class"}
-        panels.axes(panel, axis | {"title": "prediction"}, axis | rows)
+        rows = {"range": [len(table) - 0.5, -0.5], "showticklabels": panel == 0, "title": "" if panel else "true class"}
+        panels.axes(panel, axis | {"title": "prediction", "range": [-0.5, table.shape[1] - 0.5]}, axis | rows)
     return panels.figure()
 
 

@@ -1,6 +1,7 @@
 """Maps of the features before and after adaptation (Figure 5)."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -79,6 +80,7 @@ def _draw(run: Run, method: str, colourings: list[str], height: int) -> Figure:
                 legendgroup=name,
                 showlegend=listed,
                 customdata=(points["row"] * 2 + (points["domain"] == "target")).to_numpy(),
+                meta=stage,
                 hovertext=text,
                 hoverinfo="text",
             )
@@ -109,6 +111,16 @@ def embedding(run: Run, method: str = "tsne", colour: str = "domain") -> Figure:
     >>> lab.figures.embedding(run, "pca", "class").show()
     """
     return _draw(run, method, [colour], 520)
+
+
+def selected(figure: Figure, points: Iterable[Mapping[str, Any]]) -> dict[tuple[str, str], list[int]]:
+    """The rows of ``sample_table`` behind a selection of ``points`` in ``embedding``, by stage and domain."""
+    rows = defaultdict[tuple[str, str], set[int]](set)
+    for point in points:
+        trace = figure.data[point["curve_number"]]
+        row, of_target = divmod(int(trace.customdata[point["point_index"]]), 2)
+        rows[trace.meta, "target" if of_target else "source"].add(row)
+    return {key: sorted(rows[key]) for key in sorted(rows, reverse=True)}
 
 
 def embedding_grid(run: Run, method: str = "tsne") -> Figure:

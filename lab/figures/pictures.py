@@ -16,6 +16,7 @@ from lab.runs.run import Run
 
 COLUMNS = 8
 CELL = 96
+LONGEST = 120  # letters of a name
 Row = tuple[str, Sequence[np.ndarray], Sequence[str]]  # a heading, images, and a caption for each
 
 
@@ -27,13 +28,18 @@ def _address(pixels: np.ndarray) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()
 
 
-def _caption(text: str) -> str:
-    return "<br>".join(plain(line if len(line) <= 17 else line[:16] + "…") for line in text.split("\n"))
+def _caption(text: str, width: int) -> list[str]:
+    """Lines of at most ``width`` letters. A name is wrapped, since cutting it could make two classes look the same."""
+    names = (
+        name if len(name) <= LONGEST else f"{name[: LONGEST // 2]}…{name[-LONGEST // 2 :]}" for name in text.split("\n")
+    )
+    return [plain(line) for name in names for line in textwrap.wrap(name, width)]
 
 
 def image_rows(rows: Sequence[Row], cell: int = CELL) -> Figure:
     """Rows of images, each with a heading at its left and captions under its images."""
-    lines = max((caption.count("\n") + 1 for row in rows for caption in row[2] if caption), default=0)
+    width = cell // 6
+    lines = max((len(_caption(caption, width)) for row in rows for caption in row[2]), default=0)
     pitch = 1.06 + lines * 16 / cell
     panels, images = Panels([""], height=round(max(1, len(rows)) * pitch * cell) + 24), []
     for down, (_, pixels, captions) in enumerate(rows):
@@ -42,7 +48,9 @@ def image_rows(rows: Sequence[Row], cell: int = CELL) -> Figure:
             images.append(place | {"source": _address(image), "sizing": "stretch"})
         for across, caption in enumerate(captions):
             place = {"x": across * 1.06 + 0.5, "y": -down * pitch - 1, "yanchor": "top", "showarrow": False}
-            panels.layout["annotations"].append(place | {"text": _caption(caption), "font": {"size": 11}})
+            panels.layout["annotations"].append(
+                place | {"text": "<br>".join(_caption(caption, width)), "font": {"size": 12}}
+            )
     if not images:
         panels.note("There are no such samples.")
     widest = max((len(row[1]) for row in rows), default=1)
@@ -57,10 +65,12 @@ def image_rows(rows: Sequence[Row], cell: int = CELL) -> Figure:
     return panels.figure(images=images)
 
 
-def gallery(images: Sequence[np.ndarray] | np.ndarray, captions: Sequence[str]) -> Figure:
-    """Captioned images, eight to a row."""
-    starts = range(0, len(images), COLUMNS)
-    return image_rows([("", list(images[s : s + COLUMNS]), captions[s : s + COLUMNS]) for s in starts])
+def gallery(
+    images: Sequence[np.ndarray] | np.ndarray, captions: Sequence[str], columns: int = COLUMNS, cell: int = CELL
+) -> Figure:
+    """Captioned images, ``columns`` to a row and about ``cell`` pixels wide."""
+    starts = range(0, len(images), columns)
+    return image_rows([("", list(images[s : s + columns]), captions[s : s + columns]) for s in starts], cell)
 
 
 def samples(domains: Mapping[str, np.ndarray]) -> Figure:

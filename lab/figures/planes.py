@@ -103,7 +103,9 @@ def points(scene: "Arrays", source: np.ndarray, target: np.ndarray, most: int, l
 
 def frame(panels: Panels, panel: int, scene: "Arrays") -> None:
     """Give a panel the scene's extent, at the same scale on both axes."""
-    x, y = ({"range": scene[axis][[0, -1]].tolist(), "constrain": "domain", "fixedrange": True} for axis in ("xs", "ys"))
+    x, y = (
+        {"range": scene[axis][[0, -1]].tolist(), "constrain": "domain", "fixedrange": True} for axis in ("xs", "ys")
+    )
     panels.axes(panel, BLANK_AXIS | x, BLANK_AXIS | y | {"scaleanchor": panels.names(panel)[0]})
 
 
@@ -136,7 +138,9 @@ def boundaries(run: "Run") -> Figure:
     from lab.analysis.boundaries import boundaries
 
     found = boundaries(run)
-    scores = ["" if np.isnan(score) else f": {score:.1%}" for score in (found["before_score"], found["frames_score"][0])]
+    scores = [
+        "" if np.isnan(score) else f": {score:.1%}" for score in (found["before_score"], found["frames_score"][0])
+    ]
     titles = [f"(a) Before{scores[0]}", f"(b) After{scores[1]}", "(c) Dropout classifiers, before"]
     before = regions(found, found["before_scores"], found["before_margin"])
     after = regions(found, found["frames_scores"][0], found["frames_margin"][0])

@@ -1,4 +1,4 @@
-"""The playground's figure: methods side by side in the plane and in their features, with curves that grow as it plays."""
+"""The playground's figure: methods side by side in the plane and in their features, with growing curves."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -137,7 +137,9 @@ def _losses(arrays: "Arrays") -> tuple[np.ndarray, np.ndarray, str]:
 
     table = pd.DataFrame(arrays["frames_losses"], columns=arrays["loss_names"])
     own = table.drop(columns="classification", errors="ignore")
-    supervised, rest = (part.sum(axis=1, min_count=1).to_numpy(float) for part in (table.drop(columns=own.columns), own))
+    supervised, rest = (
+        part.sum(axis=1, min_count=1).to_numpy(float) for part in (table.drop(columns=own.columns), own)
+    )
     return supervised, rest, plain(" + ".join(own.columns).replace("_", " ") + " loss")
 
 

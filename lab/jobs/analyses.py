@@ -44,7 +44,10 @@ def _compute(module: str, name: str, path: Path, arguments: tuple[Any, ...]) -> 
         run = _opened(path, str(Run(path).created))
         note = (result := analysis.path(run, *arguments)).with_suffix(".progress")
         try:
-            with shortages_explained(), listening(lambda share, doing: write_json(note, {"share": share, "doing": doing})):
+            with (
+                shortages_explained(),
+                listening(lambda share, doing: write_json(note, {"share": share, "doing": doing})),
+            ):
                 progress(0.05, "Loading the model and the data")
                 analysis(run, *arguments)
         finally:
@@ -74,7 +77,7 @@ def request(run: Run, analysis: Analysis, *arguments: Any) -> Progress:
             if analysis.cached(run, *arguments) is not None:
                 return Progress(done=True)
             if run.busy:  # its worker, which has the data and the model at hand, is about to do the same
-                return Progress(share=0.5, doing="Writing the predictions and the report")
+                return Progress(share=0.5, doing="Running the model on the data")
             slow = any(argument in _SLOW for argument in arguments)
             _jobs[path] = _submit(slow, _compute, analysis.compute.__module__, analysis.name, run.path, arguments)
     try:

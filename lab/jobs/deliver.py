@@ -1,9 +1,13 @@
 """What a run on a user's own data ends with: predictions for the target, and the report."""
 
+import tempfile
 from pathlib import Path
 
+import numpy as np
+
+from lab.analysis.cache import analysis, progress
 from lab.runs.run import Run
-from lab.store.files import check_output, write_text
+from lab.store.files import Arrays, check_output, write_text
 
 
 def write_report(run: Run, path: Path | None = None) -> Path:
@@ -26,3 +30,14 @@ def deliver(run: Run) -> tuple[Path, Path]:
         evidence(run)  # first, since the page gives its verdict as soon as it has this
         report_parts(run)
         return write_target_predictions(run), write_report(run)
+
+
+@analysis
+def onnx_model(run: Run) -> Arrays:
+    """``file``: the bytes that ``lab.export`` writes."""
+    from lab.runs.export import export
+
+    progress(0.4, "Exporting the model, and checking its scores")
+    with tempfile.TemporaryDirectory() as folder:
+        export(run, path := Path(folder) / "model.onnx")
+        return {"file": np.fromfile(path, np.uint8)}

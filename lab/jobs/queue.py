@@ -51,6 +51,11 @@ def enqueue(run: Run) -> None:
     wake()
 
 
+def can_resume(run: Run) -> bool:
+    """Whether an unfinished run could end otherwise if it went on. One that diverged would only do so again."""
+    return "NaN or infinite" not in run.status.reason
+
+
 def stop(run: Run) -> None:
     """Take a run out of the queue, or have it save a checkpoint and stop."""
     if run.status.active:
@@ -68,11 +73,12 @@ def wake() -> None:
 
 
 def _train(path: Path) -> None:
-    """Runs in the worker: train, and on a user's own data write the predictions and the report."""
+    """Runs in the worker: train, prepare the views, and on a user's own data write the predictions and the report."""
     with (path / "worker.log").open("ab") as log:
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)
     try:
+        from lab.analysis.embeddings import embedding
         from lab.jobs.deliver import deliver
         from lab.runs.storage import complete
 
@@ -80,6 +86,9 @@ def _train(path: Path) -> None:
             complete(run, progress=False, queued=True)
             if run.summary and not run.config.task:
                 deliver(run)
+            elif run.summary:
+                with run.locked():  # a page waits for this, and does not load the data and the model once more
+                    embedding(run, "pca")
     except Exception:
         traceback.print_exc()
         raise

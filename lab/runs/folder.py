@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 NAME_LIMIT = 120
+INPUTS = "inputs.npz"
 SPOT_SAMPLES = 36  # the first of the target's fixed random order
 Stage = Literal["before", "after"]
 Row = dict[str, Any]
@@ -107,9 +108,15 @@ class RunFolder:
             raise damaged(self.path / name) from None
 
     def _amend(self, **fields: Any) -> None:
+        self._stored_record()  # before the lock, which would make the folder again
         with FileLock(self.path / "record.lock"):
-            self._record = self._read("run.json") | fields
+            self._record = self._stored_record() | fields
             write_json(self.path / "run.json", self._record)
+
+    def _stored_record(self) -> dict[str, Any]:
+        if not (record := self._read("run.json")):
+            raise RunError(f"'{self.name}' has been deleted.")
+        return record
 
     # What the run is.
 
@@ -322,17 +329,26 @@ class RunFolder:
 
     def delete(self) -> None:
         """Remove the run's files. Other files that were put in its folder stay."""
-        if self.status.active or self.busy:
+        self.check_idle()
+        remove_files(self.path)
+
+    def check_idle(self) -> None:
+        """Raise a ``RunError`` if the run is queued, training, or writing its report, and so cannot be deleted."""
+        if self.path.exists() and (self.status.active or self.busy):
             raise RunError(f"'{self.name}' is still at work. Stop it, or wait for it, before deleting it.")
-        shutil.rmtree(self.path / "cache", ignore_errors=True)
-        own = ["run.json", "setup.json", "status.json", "summary.json", "metrics.jsonl", "worker.log", "stop"]
-        own += ["run.lock", "record.lock", "before.safetensors", "after.safetensors", self.checkpoint.name]
-        own += ["spot-check.json", "predictions.csv", "report.html"]
-        for path in [*(self.path / name for name in own), *self.path.glob(".*.partial")]:
-            path.unlink(missing_ok=True)
-        if not any(self.path.iterdir()):
-            self.path.rmdir()
-        index.forget(self.path)
+
+
+def remove_files(folder: Path) -> None:
+    """Remove a run's own files from ``folder``, even if they are damaged, and the folder too if that empties it."""
+    shutil.rmtree(folder / "cache", ignore_errors=True)
+    own = ["run.json", "setup.json", "status.json", "summary.json", "metrics.jsonl", "worker.log", "stop", INPUTS]
+    own += ["run.lock", "record.lock", "before.safetensors", "after.safetensors", "checkpoint.safetensors"]
+    own += ["spot-check.json", "predictions.csv", "report.html"]
+    for path in [*(folder / name for name in own), *folder.glob(".*.partial")]:
+        path.unlink(missing_ok=True)
+    if folder.exists() and not any(folder.iterdir()):
+        folder.rmdir()
+    index.forget(folder)
 
 
 def _check_unused(path: Path) -> None:

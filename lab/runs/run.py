@@ -233,14 +233,10 @@ class Run(RunFolder):
     @cached_property
     def problem(self) -> "Problem":
         """The data that the run was trained on, read again."""
+        from lab.runs.inputs import as_trained
         from lab.training.setup import problem_for
 
-        setup = self.require(finished=False)
-        problem = problem_for(self.config, setup["oracle"], self.preprocessing)
-        for statistics in ("source", "target"):
-            if getattr(problem, statistics).manifest() != setup["data"][statistics]:
-                raise DataError(f"The {statistics} data has changed since '{self.name}' was trained. Restore it.")
-        return problem
+        return as_trained(self, problem_for(self.config, self.require(finished=False)["oracle"], self.preprocessing))
 
     def named_target(self) -> list["Split"]:
         """The target's splits, the one that is adapted on first, with each input named as predictions name it."""

@@ -16,6 +16,7 @@ from lab.errors import ConfigError, DataWarning, RunError, damaged, reason_for, 
 from lab.methods import find_method, method_names
 from lab.process import command_line
 from lab.runs.folder import RunFolder
+from lab.runs.inputs import record_inputs
 from lab.runs.tensors import read_tensors, write_tensors
 from lab.training.callbacks import ProgressBar, ProgressCallback
 from lab.training.device import choose_device, environment, nearest_device
@@ -126,6 +127,7 @@ def _record_setup(run: RunFolder, pipeline: Pipeline, problem: Problem) -> None:
         run.checkpoint.unlink(missing_ok=True)
         run.weights("before").unlink(missing_ok=True)
     if not stored or run.config.revision != pipeline.config.revision:
+        record_inputs(run, problem)
         run.begin(pipeline.config, setup)
 
 

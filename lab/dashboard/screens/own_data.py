@@ -1,100 +1,68 @@
-"""From two folders or tables to predictions and a report."""
-
-from pathlib import Path
-from typing import Any
+"""From two folders or tables to predictions, step by step."""
 
 import streamlit as st
 
-from lab import figures
-from lab.analysis.preview import preview
+from lab.analysis.summary import describe
+from lab.dashboard import address
+from lab.dashboard.data_form import ROLES, data_step, preview_step
+from lab.dashboard.export_view import export_view
 from lab.dashboard.report_view import report_view
-from lab.dashboard.run_widgets import inspect_link, run_id, until_finished
-from lab.dashboard.widgets import chart, literal, section
-from lab.data.readers.files import keep
-from lab.jobs import queue
-from lab.runs.run import list_runs
-from lab.training.resolve import resolve
+from lab.dashboard.run_widgets import curve_panel, form_state, inspect_link, run_id, state_panel, until_finished
+from lab.dashboard.widgets import literal, section
+from lab.runs.run import Run, list_runs
 
-UPLOADS = ["zip", "npz", "csv", "tsv", "parquet", "xlsx"]
+STEPS = ("data", "preview", "adapt", "report", "export")
+EARLIER = 8
 
 
-def forget() -> None:
-    """Drop the preview, so that nothing can be trained but what the page shows."""
-    st.session_state.pop("previewed", None)
+def steps(run: Run | None) -> str:
+    """A button for each step, which is off until the step can be taken. Returns the present one."""
+    done = bool(run and run.summary)
+    within_reach = {"data": True, "preview": all(role in address.of() for role in ROLES), "adapt": bool(run)}
+    reached = [step for step in STEPS if within_reach.get(step, done)]
+    step = address.read("step", "report" if done else "adapt" if run else "data", reached.__contains__)
+    for number, name in enumerate(STEPS, start=1):
+        look = {"type": "primary" if name == step else "secondary", "disabled": name not in reached}
+        st.button(f"{number} · {name.title()}", on_click=address.write, kwargs={"step": name}, **look)  # type: ignore[arg-type]
+    return step
 
 
-def data_input(role: str, explanation: str) -> Any:
-    """A path that was typed, or a file that was uploaded."""
-    path = st.text_input(
-        f"{role.capitalize()}: a path on this machine", key=role, placeholder=explanation, on_change=forget
-    )
-    upload = st.file_uploader(f"Or upload the {role}", UPLOADS, key=f"{role}-upload", on_change=forget)
-    return upload or path.strip().strip('"')
+def earlier(runs: list[Run]) -> None:
+    """The latest runs on the user's own data."""
+    section("Earlier runs", f"The latest {min(len(runs), EARLIER)} on your own data. The Runs page has them all.")
+    for run in runs[:EARLIER]:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            state = form_state(run) | {"run": run_id(run)}
+            st.button("Open", key=f"open-{run_id(run)}", on_click=address.replace, args=(state,))
+            when = f"{run.created.astimezone():%d %b %H:%M}"
+            st.markdown(f"{literal(describe(run))} · {when} · {run.status.state}")
 
 
-def located(given: Any) -> str:
-    """The path of what ``data_input`` returned."""
-    return given if isinstance(given, str) else str(keep(given.getvalue(), Path(given.name.replace("\\", "/")).name))
+runs = [run for run in list_runs() if not run.config.task]
+run = next((run for run in runs if run_id(run) == address.of().get("run")), None)
+with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="steps"):
+    st.title("Your data", anchor=False, width=170)
+    step = steps(run)
+if "run" in address.of() and not run and step == "data":
+    st.warning("The run in that link has been deleted or moved.")
 
-
-def prepare() -> None:
-    """Ask for the data, show what was found, and start the run."""
-    st.caption(
-        "Give labelled examples from where the model was trained, and unlabelled ones from where it must work: "
-        "image folders, zips, lists, arrays or tables. Your files are only read."
-    )
-    with st.container(border=True):
-        left, right = st.columns(2)
-        with left:
-            source = data_input("source", "one folder a class, or a table with a label column")
-        with right:
-            target = data_input("target", "a folder of images, or a table with the same columns")
-        optional: dict[str, Any] = {"placeholder": "automatic", "width": 220, "on_change": forget}
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            settings = {
-                "backbone": st.selectbox("Backbone", ["resnet18", "resnet50", "dinov2-small"], None, **optional),
-                "label_column": st.text_input("Label column", **optional),
-                "id_column": st.text_input("Id column", **optional),
-                "universal": st.toggle(
-                    "The target may hold new classes", help="Predictions can then be “unknown”.", on_change=forget
-                ),
-            }
-        if st.button("Preview", icon=":material/visibility:", on_click=forget):
-            if not source or not target:
-                st.info("Give both a source and a target.")
-                return
-            with st.spinner("Reading the data", show_time=True):
-                given = {key: value for key, value in settings.items() if value}
-                config = resolve(source=located(source), target=located(target), **given)  # type: ignore[arg-type]
-                st.session_state.previewed = config, preview(config)
-    if "previewed" not in st.session_state or not source or not target:
-        return
-    config, found = st.session_state.previewed
-    section("Preview", "Check that the classes and the samples are what you meant, and read any notes.")
-    facts, counts = st.columns([3, 1])
-    facts.markdown("\n".join(f"- {literal(fact)}" for fact in found.facts))
-    for note in found.notes:
-        facts.info(literal(note))
-    counts.dataframe(found.counts, hide_index=True, height=min(240, 38 + 35 * len(found.counts)))
-    if found.samples:
-        chart(figures.samples(found.samples), "samples", None)
-    if st.button("Adapt and predict", type="primary", icon=":material/play_arrow:"):
-        st.query_params["run"] = run_id(queue.submit(config))
-        forget()
-        st.rerun()
-
-
-st.title("Your data", anchor=False)
-wanted = st.query_params.get("run")
-run = next((run for run in list_runs() if run_id(run) == wanted), None) if wanted else None
-if run is None:
-    prepare()
+if step == "data":
+    data_step()
+    if runs:
+        earlier(runs)
+elif step == "preview" or not run:
+    preview_step()
+elif not run.summary:
+    until_finished(run, step="report")
+elif step == "adapt":
+    state_panel(run)
+    curve_panel(run)
 else:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Other data", icon=":material/arrow_back:", on_click=st.query_params.clear)
+        st.caption(literal(describe(run)), width="content")
         inspect_link(run, "All views of this run")
-        st.caption(literal(run.name))
-    if run.summary:
-        report_view(run)
-    else:
-        until_finished(run)
+    {"report": report_view, "export": export_view}[step](run)
+    if later := STEPS[STEPS.index(step) + 1 :]:
+        st.button(
+            f"Next: {later[0]}", icon=":material/arrow_forward:", on_click=address.write, kwargs={"step": later[0]}
+        )

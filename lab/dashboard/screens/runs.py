@@ -1,16 +1,19 @@
 """List, filter, compare, rename and delete runs."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import pandas as pd
 import streamlit as st
 
 from lab import figures
 from lab.analysis import curves
-from lab.analysis.summary import SCORES, comparison, comparison_cells, listing
+from lab.analysis.summary import SCORES, comparison, comparison_cells, describe, listing
 from lab.analysis.universal import commonness_table
 from lab.dashboard.run_widgets import inspect_link, no_runs
-from lab.dashboard.widgets import chart, literal, section
-from lab.errors import LabError
-from lab.runs.folder import NAME_LIMIT
+from lab.dashboard.widgets import DOWNLOAD, chart, explained, literal, scores, section
+from lab.errors import RunError
+from lab.runs.folder import NAME_LIMIT, remove_files
 from lab.runs.run import Run, list_runs, unlisted
 from lab.store.files import csv_text, key_of
 
@@ -18,27 +21,31 @@ COMPARE_LIMIT = 200
 
 
 @st.dialog("Rename")
+@explained()
 def rename(run: Run) -> None:
     """Ask for a new name."""
     with st.form("rename", border=False):
         name = st.text_input("Name", run.name, max_chars=NAME_LIMIT)
-        if st.form_submit_button("Save", type="primary") and name.strip():
+        if st.form_submit_button("Save", type="primary"):
             run.rename(name)
             st.rerun()
 
 
-@st.dialog("Delete for good?")
-def delete(runs: list[Run]) -> None:
-    """Ask before deleting."""
-    st.text("\n".join([f"{run.name}, seed {run.config.seed}" for run in runs[:10]] + ["…"] * (len(runs) > 10)))
-    if st.button(f"Delete {len(runs)} run{'s' * (len(runs) > 1)}", type="primary", key="confirm-delete"):
+@st.dialog("Delete for good?", width="medium")
+@explained()
+def delete(runs: Sequence[Run], damaged: Sequence[Path] = ()) -> None:
+    """Ask before deleting. If one of the runs cannot go, none does."""
+    names = [f"{describe(run)} · {run.created.astimezone():%d %b %H:%M:%S}" for run in runs] + list(map(str, damaged))
+    st.markdown("\n".join(f"- {literal(name)}" for name in names[:10] + ["…"] * (len(names) > 10)))
+    if st.button(f"Delete {len(names)} run{'s' * (len(names) > 1)}", type="primary", key="confirm-delete"):
         try:
             for run in runs:
-                run.delete()
-        except LabError as error:
-            st.error(literal(error))
-        else:
-            st.rerun()
+                run.check_idle()
+        except RunError as error:
+            raise RunError(f"Nothing was deleted. {error}") from None
+        for path in [*(run.path for run in runs), *damaged]:
+            remove_files(path)
+        st.rerun()
 
 
 def filtered(table: pd.DataFrame) -> pd.DataFrame:
@@ -59,13 +66,9 @@ def compare(runs: list[Run]) -> None:
     )
     if finished := [run for run in runs if run.summary]:
         header, rows = comparison_cells(finished)
-        st.dataframe(pd.DataFrame(rows, columns=header), hide_index=True)
+        scores(pd.DataFrame(rows, columns=header))
         st.download_button(
-            "Table",
-            lambda: csv_text(comparison(finished)),
-            "comparison.csv",
-            type="tertiary",
-            icon=":material/download:",
+            "Table", lambda: csv_text(comparison(finished)), "comparison.csv", type="tertiary", **DOWNLOAD
         )
     names = {key: name for key, name in SCORES.items() if any(key in run.summary for run in finished)}
     names = (names or {"target_accuracy": SCORES["target_accuracy"]}) | {"uncertainty": "Uncertainty on the target"}
@@ -92,7 +95,6 @@ else:
         "Before": columns.NumberColumn(format="%.1f%%", width=70, help="Target accuracy before adaptation"),
         "Target": columns.NumberColumn("After", format="%.1f%%", width=70, help="Target accuracy at the last step"),
         "H-score": columns.NumberColumn(format="%.1f%%", width=70),
-        "Settings": columns.TextColumn(width="medium"),
         "Recipe": columns.TextColumn(width=60),
         "Seed": columns.NumberColumn(width=50),
         "Made": columns.DatetimeColumn(format="D MMM, HH:mm"),
@@ -124,3 +126,5 @@ else:
         compare(chosen)
 if damaged := unlisted(runs):
     st.warning(literal(f"Damaged, or from a newer version: {', '.join(map(str, damaged))}"))
+    if st.button("Delete these", icon=":material/delete:"):
+        delete([], damaged)
