@@ -12,13 +12,12 @@ from lab.dashboard.run_widgets import run_id
 
 
 def visit(page: str, state: dict[str, Any] | None = None, run: str = "", **query: Any) -> AppTest:
-    """Open a page, and wait until nothing on it is in progress."""
+    """Open a page with ``state`` and ``query`` in its address, and wait until nothing on it is in progress."""
     config.set_option("server.address", "127.0.0.1")
     app = AppTest.from_file(str(Path(lab.__file__).parent / "dashboard" / "entry.py"), default_timeout=600)
     app.switch_page(f"screens/{page}.py")
-    app.query_params.update(query | ({"run": run_id(lab.load_run(run))} if run else {}))
-    for key, value in (state or {}).items():
-        app.session_state[key] = value
+    query |= (state or {}) | ({"run": run_id(lab.load_run(run))} if run else {})
+    app.query_params.update({name: str(value) for name, value in query.items()})
     return _settled(app)
 
 
@@ -29,21 +28,17 @@ def _settled(app: AppTest) -> AppTest:
     return app
 
 
-def adapt(**request: Any) -> None:
-    """Preview, train and get the report on the page for your own data."""
-    from lab.analysis.preview import preview
-    from lab.training.resolve import resolve
+def _press(app: AppTest, label: str) -> AppTest:
+    next(button for button in app.button if button.label.endswith(label)).click()
+    return _settled(app)
 
-    settings = resolve(**request)  # the page's form has no field for the short runs that are timed here
-    app = visit("own_data", {"previewed": (settings, preview(settings)), "source": "data", "target": "data"})
-    next(button for button in app.button if button.label == "Adapt and predict").click()
-    assert _settled(app).get("download_button")
+
+def adapt(**request: Any) -> None:
+    """Preview, train, and get the report and the downloads on the page for your own data."""
+    app = _press(visit("own_data", request, step="preview"), "Adapt and predict")
+    assert _press(app, "Export").get("download_button")
 
 
 def train(**settings: int) -> None:
     """Train on two moons from the Train page."""
-    app = visit("train")
-    for field in app.number_input:
-        field.set_value(settings.get(field.label, field.value))
-    next(button for button in app.run().button if button.label == "Start").click()
-    assert _settled(app) and lab.list_runs()[0].summary
+    assert _press(visit("train", settings), "Start") and lab.list_runs()[0].summary

@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 from helpers import BRIEF, ROOT, wait_for
 from streamlit import config
@@ -10,8 +11,11 @@ from streamlit.testing.v1 import AppTest
 import lab
 from lab.dashboard.run_widgets import run_id
 from lab.dashboard.shell import PAGES
+from lab.dashboard.terms import in_page_terms
 from lab.dashboard.views import views_of
 from lab.dashboard.widgets import literal
+from lab.data.readers.files import keep
+from lab.figures.pictures import gallery
 from lab.jobs import analyses, queue
 from lab.runs import index
 
@@ -25,9 +29,7 @@ def local_server():
 
 def visit(page, **query):
     app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60)
-    if page != "playground":
-        app.run().switch_page(f"lab/dashboard/screens/{page}.py")
-    app.query_params.clear()
+    app.switch_page(f"lab/dashboard/screens/{page}.py")
     app.query_params.update(query)
     return sound(app.run())
 
@@ -53,19 +55,16 @@ def test_each_page_opens_with_no_runs(page):
     assert app.title[0].value == PAGES[page][0] and not app.error
 
 
-def test_the_playground_draws_first_and_keeps_its_settings_in_the_url():
-    app = visit("playground", shape="blobs", rotation="45", noise="7", points="0.5_1.0_-1~1.0_1.0_2", method="<b>")
-    assert len(app.get("plotly_chart")) == 1
-    assert [app.session_state[key] for key in ("shape", "rotation", "noise", "method")] == ["blobs", 45, 0.05, "muda"]
-    sound(app.slider(key="passes").set_value(4).run())
-    assert set(app.query_params) == {"shape", "rotation", "passes", "points"}
-    assert "points" not in press(app, "Remove my points (2)").query_params
+def test_the_playground_passes_over_what_is_wrong_in_its_address():
+    app = visit("playground", rotation="10", imbalance="15", noise="7", points="0.5_x", method="<b>", seed="1.5")
+    assert [app.session_state[f"playground-{key}"] for key in ("rotation", "noise", "method")] == [10, 0.05, "muda"]
+    assert len(app.get("plotly_chart")) == 1 and not app.error
 
 
 def test_train_shows_the_command_and_a_double_click_starts_one_run(monkeypatch):
     monkeypatch.setattr(queue, "wake", lambda: None)
     app = visit("train")
-    sound(next(field for field in app.number_input if field.label == "passes").set_value(4).run())
+    sound(app.text_input(key="train-passes").set_value("4").run())
     assert [code.value.splitlines()[-1] for code in app.code] == [
         "uda-lab train moons --method muda --set passes=4",
         "run = lab.train('moons', method='muda', passes=4)",
@@ -76,8 +75,19 @@ def test_train_shows_the_command_and_a_double_click_starts_one_run(monkeypatch):
     assert press(app, "Stop") and run.status.state == "stopped"
     assert press(app, "Resume") and run.status.state == "queued"
 
-    sound(app.selectbox(key="task").set_value("visda17").run())
-    assert "is missing" in app.warning[0].value and next(b for b in app.button if b.label == "Start").disabled
+
+def test_train_shows_only_the_settings_that_apply():
+    def fields(**query):
+        app = visit("train", **query)
+        assert not app.error
+        return {field.label for field in (*app.text_input, *app.selectbox)}
+
+    points, digits = fields(), fields(task="printed-to-handwritten", method="source-only")
+    assert points - digits == {"Passes M", "Loss weight", "Class balance"}
+    assert digits - points == {"Backbone", "Size before the crop", "Precision", "Colour", "Standardise each image"} | {
+        "Augmentation"
+    }
+    assert "Threshold for unknown" in fields(universal="yes") - points
 
 
 def test_runs_lists_and_filters(tmp_path):
@@ -94,7 +104,7 @@ def test_every_view_of_a_run(name, request, tmp_path):
     index.remember(run.path)
     for view in views_of(run):
         app = settled(visit("inspect", run=run_id(run), view=view))
-        assert app.subheader and (view == "Details" or app.get("plotly_chart")), view
+        assert app.subheader and (view in ("Export", "Details") or app.get("plotly_chart")), view
     if name != "moons_run":  # rows are labelled in a table, which only the browser test can edit
         app = settled(visit("inspect", run=run_id(run), view="Report"))
         app.selectbox(key=f"spot-{run_id(run)}-2").set_value(run.classes[1])
@@ -110,17 +120,38 @@ def test_a_view_whose_data_is_gone_says_so(shapes, tmp_path):
     assert "does not exist" in wait_for(lambda: sound(app.run()).warning)[0].value
 
 
-def test_own_data_previews_before_it_trains(shapes, monkeypatch):
+def test_files_that_are_added_later_are_passed_over_and_other_changes_are_named(shapes, tmp_path):
+    target = shutil.copytree(shapes["target"], tmp_path / "target")
+    run = lab.train(source=shapes["source"], target=target, method="muda", progress=False, **BRIEF)
+    shutil.copy(target / "box" / "003.png", target / "bar" / "000 copy.png")
+    assert lab.load_run(run.path).problem.target.manifest() == run.setup["data"]["target"]
+    (target / "ring" / "001.png").unlink()
+    shutil.copy(target / "box" / "003.png", target / "box" / "004.png")
+    with pytest.raises(lab.LabError, match="ring.001.png is missing; box.004.png is altered; bar.000 copy.png is new"):
+        _ = lab.load_run(run.path).problem
+
+
+def test_the_example_of_images_is_previewed_before_it_trains(monkeypatch):
     monkeypatch.setattr(queue, "wake", lambda: None)
-    app = visit("own_data")
-    app.text_input(key="source").set_value(str(shapes["source"]))
-    app.text_input(key="target").set_value("/no/such/folder")
-    assert "does not exist" in press(app, "Preview").error[0].value
-    app.text_input(key="target").set_value(str(shapes["target"]))
-    assert any("64 small images" in text.value for text in press(app, "Preview").markdown) and not lab.list_runs()
-    assert "Adapt and predict" not in [button.label for button in app.toggle[0].set_value(True).run().button]
-    press(press(app.toggle[0].set_value(False).run(), "Preview"), "Adapt and predict")
-    assert lab.list_runs()[0].config.method == "muda-plus" and "run" in app.query_params
+    app = press(visit("own_data"), "Images of digits")
+    assert any("600 small images" in text.value for text in app.markdown) and not lab.list_runs()
+    press(app.toggle[0].set_value(True).run(), "Adapt and predict")
+    assert lab.list_runs()[0].config.universal and "run" in app.query_params
+
+
+def test_a_message_is_put_into_the_pages_terms():
+    upload = keep(b"a", "my_lr.csv")
+    message = f"{upload} has no id_column 'adapt_steps'. Give `label_column` or --universal, or lower lr."
+    assert in_page_terms(message) == (
+        "my_lr.csv has no “Id column” 'adapt_steps'. Give “Label column” or “The target may hold new classes”, "
+        "or lower “Learning rate”."
+    )
+
+
+def test_long_class_names_stay_apart_in_a_gallery():
+    names = [f"a very long name of a class, variant {letter}" for letter in "AB"]
+    figure = gallery(np.zeros((2, 8, 8, 3), np.uint8), names)
+    assert [note.text.replace("<br>", " ") for note in figure.layout.annotations[1:]] == names
 
 
 def test_the_pages_refuse_to_serve_other_machines():
@@ -148,4 +179,4 @@ def test_both_copies_of_the_server_config_are_private_and_equal():
 
 def test_a_users_text_is_not_markdown():
     assert literal("![a](b) *c* $d$ <e>") == r"\!\[a\]\(b\) \*c\* \$d\$ \<e\>"
-    assert ":red[" not in literal(":red[x]").replace("\\", "") and "://" not in literal("http://x").replace("\\", "")
+    assert literal(":red[x] http://x a`:b") == "` :red[x] ` ` http://x ` `` a`:b ``"

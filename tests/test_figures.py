@@ -16,10 +16,7 @@ from lab.analysis import curves, diagnostics, spot, trust, universal
 from lab.analysis.boundaries import boundaries
 from lab.analysis.embeddings import embedding, project
 from lab.analysis.outputs import outputs, sample_table
-from lab.analysis.playground import Play
 from lab.analysis.summary import comparison
-from lab.dashboard.presets import PRESETS
-from lab.data.toys import Toy
 from lab.errors import DataError
 from lab.paper import tables
 
@@ -91,34 +88,6 @@ def test_a_long_curve_is_thinned_and_keeps_its_end(moons_run, tmp_path):
     run.replace_rows([{"step": step, "phase": "adapt"} for step in range(20_001)])
     table = curves.learning_curve(run)
     assert 900 < len(table) <= 1001 and table["step"].iloc[-1] == 20_000
-
-
-@pytest.mark.parametrize("name", PRESETS)
-def test_each_preset_turns_out_as_its_text_says(name):
-    settings = dict(PRESETS[name].settings)
-    method = settings.pop("method", "muda")
-    for seed in range(2):  # another processor's rounding can turn any one seed
-        animation = Play(Toy(**settings), method, seed).animation()
-        before, after = animation["before_score"], animation["frames_score"][-1]
-        worst = min(0.8, before - 0.1) if name == "Lopsided target" else 0.8
-        if as_said := after > max(before + 0.03, 0.95) if PRESETS[name].succeeds else after < worst:
-            break
-    assert as_said, (before, after)
-    assert len(figures.playground(animation).frames) == len(animation["steps"]) and PRESETS[name].why.count(". ") == 1
-
-
-def test_the_playground_trains_as_a_run_does(unfinished_moons):
-    score = Play(Toy(), settings=tuple(SHORT.items())).animation()["frames_score"][-1]
-    assert score == unfinished_moons.summary["target_accuracy"] < 0.95
-    problem = Toy(points=((1, 1, 0), (0, 1, -1), (0, -1, -1))).problem(0)
-    assert (len(problem.source.train), len(problem.target.train), len(problem.target.test)) == (508, 516, 500)
-
-
-def test_a_film_does_not_depend_on_the_one_before_it():
-    plays = [Play(Toy(rotation=45), settings=(("dropout_c", 0.2),)), Play(Toy(rotation=45)), Play(Toy(rotation=20))]
-    animations = [plays[number]._train() for number in (0, 1, 2, 1)]
-    assert all(np.array_equal(animations[1][name], animations[3][name]) for name in animations[1])
-    assert not np.array_equal(animations[0]["before_scores"], animations[1]["before_scores"])
 
 
 def test_seeds_are_pooled_and_settings_are_not():

@@ -4,6 +4,7 @@ A widget writes to the state in its callback, and is set from the state before i
 believed only when the user has moved to it. At other times it may lag behind a change that is still on its way.
 """
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -30,7 +31,7 @@ def arrive(page: str) -> None:
 
 def text(value: Any) -> str:
     """A value as an address holds it."""
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+    return f"{value:.12g}" if isinstance(value, float) else json.dumps(value) if isinstance(value, dict) else str(value)
 
 
 def write(**changes: Any) -> None:

@@ -1,6 +1,7 @@
 """The first two steps with a user's own data: choosing it, and looking it over."""
 
 import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,16 +9,18 @@ from typing import Any
 import streamlit as st
 
 from lab import figures
-from lab.analysis.preview import Preview, preview
+from lab.analysis.preview import Preview, column_roles, preview
 from lab.config import Config
 from lab.dashboard import address
-from lab.dashboard.forms import settings_form
+from lab.dashboard.column_editor import column_editor
+from lab.dashboard.forms import OF_TABLES, settings_form
 from lab.dashboard.run_widgets import run_id
 from lab.dashboard.terms import in_page_terms, label, uploads
-from lab.dashboard.widgets import about_method, chart, explained, literal
+from lab.dashboard.widgets import about_method, chart, literal
 from lab.data.examples import EXAMPLES
 from lab.data.loading import kind_of, load_problem, locate
 from lab.data.readers.files import keep
+from lab.data.readers.formats import UPLOADS
 from lab.errors import LabError
 from lab.jobs import queue
 from lab.methods import BUILT_IN
@@ -48,7 +51,7 @@ def _data_input(role: str) -> bool:
     shown = re.sub(f"^{uploads()}(.*)", r"\1 (uploaded)", address.of().get(role, ""))
     st.text_input(title, placeholder=f"The path of {hint}", **address.bind(role, shown, None))
     fault, key = st.container(), f"{role}-upload-{state.get('uploads', 0)}"
-    st.file_uploader("Or upload a table, or a zip of images", key=key, on_change=_upload, args=(role, key))
+    st.file_uploader("Or upload a table, or a zip of images", UPLOADS, key=key, on_change=_upload, args=(role, key))
     try:
         return bool(_path(role) and locate(_path(role)))
     except LabError as error:
@@ -97,14 +100,19 @@ def _remembered(key: Any, compute: Any) -> Any:
     return read[name]
 
 
-def _show(found: Preview) -> None:
-    facts, counts = st.columns([3, 1])
-    facts.markdown("\n".join(f"- {literal(in_page_terms(fact))}" for fact in found.facts))
+def _show(config: Config, found: Preview) -> None:
+    st.markdown("\n".join(f"- {literal(in_page_terms(fact))}" for fact in found.facts))
     for note in found.notes:
-        facts.info(literal(in_page_terms(note)))
-    counts.dataframe(found.counts, hide_index=True, height=min(178, 38 + 35 * len(found.counts)))
-    if found.samples:
-        chart(figures.samples(found.samples), "samples", None, toolbar=False)
+        st.info(literal(in_page_terms(note)))
+    hint = "samples" if found.samples else "role of each column"
+    st.caption(f"Check the {hint} and the classes." + " Double-click a role to change it." * bool(len(found.columns)))
+    samples, counts = st.columns([3, 1])
+    counts.dataframe(found.counts, hide_index=True, height=38 + 35 * min(7, len(found.counts)))
+    with samples:
+        if found.samples:
+            chart(figures.samples(found.samples), "samples", None, toolbar=False)
+        elif len(found.columns):
+            column_editor(config, found.columns)
 
 
 def _options(table: bool) -> dict[str, Any]:
@@ -112,9 +120,13 @@ def _options(table: bool) -> dict[str, Any]:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         look: dict[str, Any] = {"placeholder": "automatic", "width": 190}
         chosen = {"method": address.choice(st.selectbox, "Method", "method", BUILT_IN, None, index=None, **look)}
-        for name in ("label_column", "id_column") * table:
-            chosen[name] = address.of().get(name)
-            st.text_input(label(name), **look, **address.bind(name, chosen[name] or "", None))
+        if table:
+            chosen |= {name: address.of().get(name) for name in OF_TABLES}
+            st.text_input(
+                label("label_column"), **look, **address.bind("label_column", chosen["label_column"] or "", None)
+            )
+            if chosen["roles"]:
+                st.button("Reset roles", type="tertiary", on_click=address.write, kwargs={"roles": None})
         chosen["universal"] = address.read("universal", False)
         about = "Predictions can then be “unknown”."
         st.toggle(label("universal"), help=about, **address.bind("universal", chosen["universal"], False))
@@ -135,17 +147,23 @@ def preview_step() -> None:
     def resolve(**settings: Any) -> Config:
         return configure(kinds, request, method, settings | chosen)
 
-    body = st.container()
+    about, body = st.container(), st.container(gap="xsmall")
     with st.expander("More settings"):
         config = settings_form(resolve, kinds <= {"small-images", "photos"}, leave_out=("universal",))
-    with body, explained():
+    with body:
         if not config:
             st.error("One of the settings below is refused. Correct it, or reset them.")
             return
-        problem = _remembered(config.model_dump(include=READING), partial(load_problem, config))
-        st.caption(f"**{config.method}**: {about_method(config.method)}")
-        st.markdown("Check that the classes and the samples are what you meant.")
-        _show(preview(config, problem))
+        try:
+            problem = _remembered(config.model_dump(include=READING), partial(load_problem, config))
+        except LabError as error:  # another role for a column may be the remedy
+            st.error(literal(in_page_terms(error)))
+            with suppress(LabError):
+                if len(columns := column_roles(config)):
+                    column_editor(config, columns)
+            return
+        _show(config, preview(config, problem))
+        about.caption(f"**{config.method}**: {about_method(config.method)}")
         if button.button("Adapt and predict", type="primary", icon=":material/play_arrow:", width="stretch"):
             address.write(run=run_id(queue.submit(config)), step="adapt")
             st.rerun()

@@ -19,14 +19,14 @@ PRESETS = {
         "disagree. Press Play: by making them agree, {method} pushes the boundary into the gap.",
     ),
     "Turned blobs": Preset(
-        {"shape": "blobs", "rotation": 52},
+        {"shape": "blobs", "rotation": 48},
         "Each turned blob straddles a boundary, with its greater part on its own side, so {method} moves the boundary "
-        "past the rest. Uncertainty falls on the target's points. It remains in the empty space between them.",
+        "past the rest. Its uncertainty loss falls, but not to zero: some thin boundaries still go astray.",
     ),
     "Turned too far": Preset(
         {"shape": "blobs", "rotation": 75},
         "Now each blob lies nearer to its neighbour's place than to its own, so {method} hands it to the neighbour. "
-        "It ends sure of every point and wrong on nearly all. Without labels, that looks just like success.",
+        "Its own loss falls while nearly every point goes wrong. Without labels, that looks like success.",
     ),
     "Lopsided target": Preset(
         {"rotation": 10, "imbalance": 15},

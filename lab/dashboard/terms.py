@@ -3,6 +3,7 @@
 import os
 import re
 
+from lab.errors import in_terms
 from lab.store.paths import home
 
 LABELS = {
@@ -45,6 +46,7 @@ def uploads() -> str:
 def in_page_terms(message: object) -> str:
     """A message with fields named in place of flags and keys, and uploads by their own names."""
     text = re.sub(uploads(), "", str(message))
+    text = in_terms(re.sub(rf"`({'|'.join(LABELS)})`", lambda found: _field(found[1]), text), "dashboard")
     text = re.sub(r" [^.]*`uda-lab [^`]*` lists [^.]*\.", "", text)
     text = re.sub(r"--set (\w+)(=[^\s.,]+)?|(?<!\S)--([a-z][a-z-]+)", lambda found: _field(found[1] or found[3]), text)
     keys = "|".join(name for name in LABELS if "_" in name or name == "lr")
