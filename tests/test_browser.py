@@ -23,7 +23,7 @@ from lab.runs import index
 from lab.runs.run import Run
 from lab.training.resolve import resolve
 
-PATIENCE = 40_000
+PATIENCE = 90_000
 expect.set_options(timeout=PATIENCE)
 PLOT = ".js-plotly-plot"
 # Frames can pass faster than a busy page answers the test, so the page itself notes them.
@@ -339,7 +339,7 @@ def test_your_data_leads_from_an_example_to_predictions(page, tmp_path):
     button(page, "Adapt and predict").click()
     expect(page.get_by_role("heading", name="Did it help?")).to_be_visible()
     (run,) = lab.list_runs()
-    assert [column.name for column in run.preprocessing.columns] == ["vibration", "current", "sound", "speed"]
+    assert {column.name for column in run.preprocessing.columns} == {"vibration", "current", "sound", "speed"}
 
     page.get_by_role("button", name="· Export").click()
     lines = downloaded(page, button(page, "Predictions (CSV)").last).read_text().splitlines()

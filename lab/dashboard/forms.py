@@ -24,7 +24,7 @@ Resolver = Callable[..., Config]  # takes settings as keywords
 COLUMNS = 5
 FIRST = ("backbone", "frozen", "labels", "universal", "network")  # these change the defaults of the others
 OF_TABLES = ("label_column", "id_column", "roles")  # the preview of a table has its own controls for these
-GROUPS = {
+GROUPS: dict[str, type[groups.Settings]] = {
     "Training": groups.OptimisationSettings,
     "Network": groups.NetworkSettings,
     "Images": groups.ImageSettings,

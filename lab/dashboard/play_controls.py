@@ -127,7 +127,7 @@ def point_tools(data: Toy) -> int | None:
     """The choice of what a click adds, which is returned as a class, or -1 for the target."""
     kinds = range(-1, SHAPES[data.shape][0])
     names = {kind: "+ target" if kind < 0 else f"+ class {kind}" for kind in kinds}
-    tool = st.pills("Add points by clicking a plane", kinds, format_func=names.get, key="tool")
+    tool = st.pills("Add points by clicking a plane", kinds, format_func=names.__getitem__, key="tool")
     if data.added:
         st.button(f"Remove my points ({len(data.added)})", on_click=address.write, kwargs={"points": None})
     if idle := len(data.points) - len(data.added):

@@ -54,7 +54,7 @@ def chart(figure: "Figure", name: str, numbers: Numbers | None, toolbar: bool = 
 
     The figure takes the page's background and text colour, so a PNG that is saved from its toolbar has both.
     """
-    settings = {"displayModeBar": "hover" if toolbar else False, "modeBarButtonsToRemove": _SPARE_TOOLS}
+    settings: dict[str, Any] = {"displayModeBar": "hover" if toolbar else False, "modeBarButtonsToRemove": _SPARE_TOOLS}
     settings |= {"displaylogo": False, "toImageButtonOptions": {"filename": name, "scale": 2}}
     if toolbar:  # in a margin of its own, where it covers nothing
         figure.update_layout(modebar={"orientation": "v"}, margin={"r": TOOLBAR})

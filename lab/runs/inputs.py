@@ -42,7 +42,7 @@ def as_trained(run: RunFolder, problem: Problem) -> Problem:
         stored = read_arrays(run.path / INPUTS) or {}
         then = dict(zip(stored.get(role, ()), stored.get(f"{role}_digests", ()), strict=True))
         if then and (known := _only(domain, then)).manifest() == expected:
-            problem = replace(problem, **{role: known})
+            problem = replace(problem, source=known) if role == "source" else replace(problem, target=known)
             continue
         where = some_of(run.config.source if role == "source" else [run.config.target])
         how = _changes(then, _files(domain.train) | _files(domain.test))

@@ -72,7 +72,7 @@ with listening(lambda share, doing: st.session_state.get("drawn")):
 figure = figures.playground(*animations, uncertainty=shade == "uncertainty", clickable=tool is not None)
 plot, clicks = f"plot-{tool}-{len(toy.points)}", {}
 if tool is not None:
-    clicks = {"on_select": lambda: play_controls.add_points(st.session_state[plot].selection.points, tool)}
+    clicks = {"on_select": lambda: play_controls.add_points(st.session_state[plot].selection.points, tool or 0)}
 with slot:
     chart(figure, "playground", None, key=plot, height="stretch", toolbar=False, selection_mode="points", **clicks)
 st.session_state["drawn"] = toy, values["seed"]
