@@ -13,12 +13,12 @@ from lab.analysis.preview import Preview, column_roles, preview
 from lab.config import Config
 from lab.dashboard import address
 from lab.dashboard.column_editor import column_editor
-from lab.dashboard.forms import OF_TABLES, settings_form
+from lab.dashboard.forms import IMAGES, OF_TABLES, settings_form
 from lab.dashboard.run_widgets import run_id
 from lab.dashboard.terms import in_page_terms, label, uploads
 from lab.dashboard.widgets import about_method, chart, literal
 from lab.data.examples import EXAMPLES
-from lab.data.loading import kind_of, load_problem, locate
+from lab.data.loading import kinds_of, load_problem, locate
 from lab.data.readers.files import keep
 from lab.data.readers.formats import UPLOADS
 from lab.errors import LabError
@@ -115,18 +115,15 @@ def _show(config: Config, found: Preview) -> None:
             column_editor(config, found.columns)
 
 
-def _options(table: bool) -> dict[str, Any]:
+def _options() -> dict[str, Any]:
     """The few settings that say how the data is to be read, and the method."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
         look: dict[str, Any] = {"placeholder": "automatic", "width": 190}
         chosen = {"method": address.choice(st.selectbox, "Method", "method", BUILT_IN, None, index=None, **look)}
-        if table:
-            chosen |= {name: address.of().get(name) for name in OF_TABLES}
-            st.text_input(
-                label("label_column"), **look, **address.bind("label_column", chosen["label_column"] or "", None)
-            )
-            if chosen["roles"]:
-                st.button("Reset roles", type="tertiary", on_click=address.write, kwargs={"roles": None})
+        chosen |= {name: address.of().get(name) for name in OF_TABLES}
+        st.text_input(label("label_column"), **look, **address.bind("label_column", chosen["label_column"] or "", None))
+        if chosen["roles"]:
+            st.button("Reset roles", type="tertiary", on_click=address.write, kwargs={"roles": None})
         chosen["universal"] = address.read("universal", False)
         about = "Predictions can then be “unknown”."
         st.toggle(label("universal"), help=about, **address.bind("universal", chosen["universal"], False))
@@ -138,10 +135,10 @@ def preview_step() -> None:
     from lab.training.resolve import configure
 
     source, target = (locate(_path(role)) for role in ROLES)
-    kinds = _remembered([source, target], lambda: {kind_of(source), kind_of(target)})
     options, button = st.columns([4, 1.15], vertical_alignment="bottom")
     with options:
-        chosen = _options("table" in kinds)
+        chosen = _options()
+    kinds = _remembered([source, target], partial(kinds_of, [source, target]))
     request, method = {"source": [source], "target": target, "recipe": "quick"}, chosen.pop("method", None)
 
     def resolve(**settings: Any) -> Config:
@@ -149,7 +146,7 @@ def preview_step() -> None:
 
     about, body = st.container(), st.container(gap="xsmall")
     with st.expander("More settings"):
-        config = settings_form(resolve, kinds <= {"small-images", "photos"}, leave_out=("universal",))
+        config = settings_form(resolve, kinds <= IMAGES, leave_out=("universal",))
     with body:
         if not config:
             st.error("One of the settings below is refused. Correct it, or reset them.")

@@ -22,6 +22,7 @@ from lab.methods import BUILT_IN, find_method
 
 Resolver = Callable[..., Config]  # takes settings as keywords
 COLUMNS = 5
+IMAGES = {"small-images", "photos"}
 FIRST = ("backbone", "frozen", "labels", "universal", "network")  # these change the defaults of the others
 OF_TABLES = ("label_column", "id_column", "roles")  # the preview of a table has its own controls for these
 GROUPS: dict[str, type[groups.Settings]] = {

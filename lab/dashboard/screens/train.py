@@ -6,11 +6,11 @@ import streamlit as st
 
 from lab.dashboard import address
 from lab.dashboard.data_notice import data_notice
-from lab.dashboard.forms import settings_form
+from lab.dashboard.forms import IMAGES, settings_form
 from lab.dashboard.run_widgets import curve_panel, recipe_and_seed, state_panel
 from lab.dashboard.widgets import about_method, explained, section
 from lab.data.benchmarks.tasks import TASKS
-from lab.data.loading import kind_of
+from lab.data.loading import kinds_of
 from lab.jobs import queue
 from lab.methods import BUILT_IN, PAPER_METHOD
 from lab.runs.run import list_runs
@@ -32,7 +32,7 @@ def form() -> None:
     with st.container():
         can_start = data_notice(task)
 
-    images = kind_of(TASKS[task].target) in ("small-images", "photos")
+    images = kinds_of([TASKS[task].target]) <= IMAGES
     config = settings_form(partial(resolve, task, method=method, recipe=recipe, seed=seed, device=device), images)
     off = not (config and can_start)
     if (
