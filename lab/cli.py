@@ -28,6 +28,7 @@ Sources = Annotated[list[str] | None, typer.Option(help="Labelled data: a domain
 Target = Annotated[str | None, typer.Option(help="The data to adapt to: a domain's name or a path.")]
 Recipe = Annotated[str, typer.Option(help="quick (minutes on a laptop) or paper (the published protocol).")]
 Device = Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")]
+OtherDevice = Annotated[str | None, typer.Option(help="auto, cpu, mps, cuda or cuda:N; by default the run's own.")]
 Backbone = Annotated[str | None, typer.Option(help="resnet18, resnet50, dinov2-small or any timm name.")]
 Labels = Annotated[str | None, typer.Option(help="Classes as shared/source-private/target-private: 10/10/11.")]
 Universal = Annotated[bool, typer.Option("--universal", help="The target may hold new classes: allow 'unknown'.")]
@@ -141,7 +142,9 @@ def train(
 
 @app.command()
 def resume(
-    run: RunFolder, method: Annotated[str | None, typer.Option(help="my_file.py:MyMethod, if the run used one.")] = None
+    run: RunFolder,
+    method: Annotated[str | None, typer.Option(help="my_file.py:MyMethod, if the run used one.")] = None,
+    device: OtherDevice = None,
 ) -> None:
     """Continue a stopped, killed or failed run from its last checkpoint."""
     from lab.methods import requested_method
@@ -149,30 +152,35 @@ def resume(
 
     if method:
         requested_method(method)
-    _finish(resume(run))
+    _finish(resume(run, device=device))
 
 
 @app.command()
 def predict(
     run: RunFolder,
-    path: Annotated[Path, typer.Argument(help="An image, a folder or a zip of them, a list, an .npz or a table.")],
+    path: Annotated[Path, typer.Argument(help="An image, a folder, zip or list of them, arrays or a table.")],
     out: Annotated[Path, typer.Option(help="The CSV file to write.")] = Path("predictions.csv"),
+    device: OtherDevice = None,
 ) -> None:
     """Classify new inputs from the target domain."""
     from lab.runs.predictions import write_predictions
     from lab.runs.run import load_run
 
-    print(f"Wrote {write_predictions(load_run(run), [path], out):,} predictions to {out}")
+    print(f"Wrote {write_predictions(load_run(run, device=device), [path], out):,} predictions to {out}")
 
 
 @app.command()
-def report(run: RunFolder, out: Annotated[Path | None, typer.Option(help="The HTML file to write.")] = None) -> None:
+def report(
+    run: RunFolder,
+    out: Annotated[Path | None, typer.Option(help="The HTML file to write.")] = None,
+    device: OtherDevice = None,
+) -> None:
     """Say whether adaptation helped, without target labels."""
     from lab.analysis.trust import report
     from lab.jobs.deliver import write_report
     from lab.runs.run import load_run
 
-    opened = load_run(run)
+    opened = load_run(run, device=device)
     print(*report(opened).lines(), f"Report: {write_report(opened, out)}", sep="\n")
 
 
@@ -199,7 +207,7 @@ def teach(
     run: RunFolder,
     labels: Annotated[Path, typer.Argument(help="A table with the columns input and label, as ask writes it.")],
     out: Annotated[Path | None, typer.Option(help="A new folder for the new run.")] = None,
-    device: Annotated[str | None, typer.Option(help="By default, the run's own.")] = None,
+    device: OtherDevice = None,
 ) -> None:
     """Train a new run that also learns from your labels of target samples."""
     from lab.runs.run import load_run
@@ -329,7 +337,9 @@ def runs() -> None:
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-    print(f"{'Note' if category is DataWarning else category.__name__}: {message}", file=sys.stderr)
+    print(
+        f"{'Note' if category is DataWarning else category.__name__}: {in_terms(message, 'command')}", file=sys.stderr
+    )
 
 
 def main() -> None:

@@ -86,6 +86,19 @@ def shortages_explained(then: str = "Then try again.") -> Iterator[None]:
         ) from error
 
 
+def cause_of(error: BaseException) -> str:
+    """A library's error in one short line. An untrusted certificate is named, with its usual remedies."""
+    chain = [error]
+    while (earlier := chain[-1].__cause__ or chain[-1].__context__) and earlier not in chain:
+        chain.append(earlier)
+    if any(re.search("CERTIFICATE_VERIFY_FAILED|certificate verify failed|not trusted", str(each)) for each in chain):
+        return (
+            "the server's certificate is not trusted; behind a proxy, set SSL_CERT_FILE to your organisation's "
+            "certificates, and on macOS run Python's Install Certificates.command"
+        )
+    return " ".join(str(error).split())[:200]
+
+
 def reason_for(error: BaseException) -> str:
     """One line on an error that ended work in another process."""
     return str(error) if isinstance(error, LabError) else f"{type(error).__name__}: {error}"

@@ -136,7 +136,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         problem = replace(Problem.of(domains[:1], domains[1]), table=table)
 
         config = with_lengths(self._config({domain.kind for domain in domains}, adapts=X_target is not None), problem)
-        self.pipeline_ = Pipeline.choose(config, problem, choose_device(self.device), cached=False)
+        self.pipeline_ = Pipeline.choose(config, problem, choose_device(self.device, config.network), cached=False)
         state = fit(self.pipeline_, make_loaders(problem, self.pipeline_, self.callbacks)[0], self.callbacks)
         self.model_, self.findings_ = state.model, state.method.findings()
         if self.pipeline_.preprocessing.features and self.pipeline_.device.type == "cpu":

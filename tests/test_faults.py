@@ -1,6 +1,7 @@
 """Things that go wrong. Each gets a clear message, and loses no finished work."""
 
 import errno
+import itertools
 import json
 import os
 import random
@@ -23,6 +24,7 @@ from lab.analysis.outputs import outputs
 from lab.data.readers.archives import unpacked
 from lab.errors import ConfigError, DataError, DataWarning, DivergedError, RunError
 from lab.runs import folder
+from lab.runs.predictions import write_predictions
 from lab.runs.storage import read_checkpoint
 from lab.training.resolve import resolve
 
@@ -280,3 +282,32 @@ def test_readers_never_take_each_other_for_the_process_of_a_dead_run():
     run.report(state="running")
     with ThreadPoolExecutor(4) as readers:
         assert set(readers.map(lambda _: run.status.state, range(200))) == {"failed"}
+
+
+def test_a_reader_waits_while_windows_replaces_a_file(moons_run, monkeypatch):
+    read, refusals = Path.read_bytes, itertools.cycle([True, True, False])
+
+    def on_windows(path):
+        if next(refusals):
+            raise PermissionError(errno.EACCES, "The process cannot access the file")
+        return read(path)
+
+    monkeypatch.setattr(Path, "read_bytes", on_windows)
+    run = lab.load_run(moons_run.path)
+    assert run.status.state == "finished" and run.rows() and run.setup
+
+
+def test_predictions_survive_a_csv_that_is_open_in_excel(moons_run, tmp_path, monkeypatch):
+    write_predictions(moons_run, [[[0.0, 0.0]]], held := tmp_path / "answers.csv")
+    replace, earlier = Path.replace, held.read_text()
+
+    def on_windows(path, target):
+        if target == held:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", on_windows)
+    monkeypatch.setattr("lab.store.files.PATIENCE", 1)
+    with pytest.raises(DataError, match=r"open in another program.*answers \(2\)\.csv"):
+        write_predictions(moons_run, [[[0.0, 0.0], [1.0, 1.0]]], held)
+    assert held.read_text() == earlier and len((tmp_path / "answers (2).csv").read_text().splitlines()) == 3

@@ -1,12 +1,17 @@
 """From a batch of uint8 images to a network's input, on the batch's device and with no loop over images."""
 
 import math
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from lab.config import Augment, Preprocessing
+
+# On Apple's GPUs, batch normalisation with channels last has crashed or given wrong gradients before torch 2.14.
+CONTIGUOUS_ON = ("mps",)
+Network = TypeVar("Network", bound=torch.nn.Module)
 
 # The largest change that ``affine`` makes.
 TURN = math.radians(15)
@@ -24,6 +29,8 @@ def view(batch: Tensor, preprocessing: Preprocessing, augment: Augment = "none")
     if "flip" in augment:
         batch = torch.where(torch.rand(len(batch), 1, 1, 1, device=batch.device) < 0.5, batch.flip(2), batch)
     x = batch.permute(0, 3, 1, 2).float() / 255
+    if batch.device.type in CONTIGUOUS_ON:
+        x = x.contiguous()
     if augment in ("affine", "strong"):
         x = _random_affine(x, repeat_edges=augment == "strong")
     if augment == "strong":
@@ -37,6 +44,12 @@ def view(batch: Tensor, preprocessing: Preprocessing, augment: Augment = "none")
             scale
         )  # scalars need no copy to the device
     return x
+
+
+def on_device(network: Network, device: torch.device) -> Network:
+    """Move one of the lab's networks to ``device``, in the memory layout that ``view`` gives its images there."""
+    layout = torch.contiguous_format if device.type in CONTIGUOUS_ON else torch.channels_last
+    return network.to(device, memory_format=layout)  # type: ignore[call-overload, no-any-return]
 
 
 def _root_mean_square(x: Tensor) -> Tensor:

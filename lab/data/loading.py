@@ -18,7 +18,7 @@ from lab.data.readers.files import are_tables, read_domain, saved
 from lab.data.readers.folders import list_files
 from lab.data.readers.formats import Reading
 from lab.data.readers.survey import with_shared_windows
-from lab.errors import DataError, LabError, unknown
+from lab.errors import DataError, LabError, cause_of, unknown
 from lab.store.paths import data_roots, user_path
 
 if TYPE_CHECKING:
@@ -70,8 +70,7 @@ def load_domain(domain: str, seed: int = 0, reading: Reading = Reading()) -> Dom
     except LabError:
         raise
     except Exception as error:  # each library has its own errors for a broken transfer or file
-        cause = " ".join(str(error).split())[:160]
-        raise DataError(f"{domain} could not be {action} ({cause}). {entry.remedy()}") from error
+        raise DataError(f"{domain} could not be {action} ({cause_of(error)}). {entry.remedy()}") from error
 
 
 def load_problem(config: Config, stored: Preprocessing | None = None) -> Problem:

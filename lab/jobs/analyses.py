@@ -13,7 +13,7 @@ from lab.analysis.cache import Analysis, listening, progress
 from lab.errors import LabError, reason_for, shortages_explained
 from lab.jobs.workers import Workers
 from lab.runs.run import Run
-from lab.store.files import write_json
+from lab.store.files import patiently, write_json
 
 IDLE_SECONDS = 600
 _SLOW = ("tsne", "umap")  # these get a process of their own, so that quick views do not wait behind them
@@ -81,7 +81,7 @@ def request(run: Run, analysis: Analysis, *arguments: Any) -> Progress:
             slow = any(argument in _SLOW for argument in arguments)
             _jobs[path] = _submit(slow, _compute, analysis.compute.__module__, analysis.name, run.path, arguments)
     try:
-        return Progress(**json.loads(path.with_suffix(".progress").read_bytes()))
+        return Progress(**json.loads(patiently(path.with_suffix(".progress").read_bytes)))
     except OSError:
         return Progress()
 

@@ -203,7 +203,7 @@ class Method(nn.Module):
             {"params": [w for w in weights if id(w) in tuned], "scale": config.backbone_lr_scale},
         ]
         groups = [group for group in groups if group["params"]]
-        fused = self.device.type in ("cpu", "cuda")
+        fused = self.device.type in ("cpu", "cuda", "mps")
         if config.optimizer == "adam":
             return torch.optim.Adam(groups, config.lr, weight_decay=config.weight_decay, fused=fused)
         nesterov = config.optimizer == "nesterov"

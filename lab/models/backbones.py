@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from lab.config import Config, Preprocessing
-from lab.errors import ConfigError, DataError, unknown
+from lab.errors import ConfigError, DataError, cause_of, unknown
 from lab.models.model import digest
 
 SHORT_NAMES = {
@@ -95,7 +95,7 @@ def _create(tag: str, size: int | None, weights: str | None) -> Any:
             raise ValueError("it lacks some of the network's weights")
         return network
     except Exception as error:  # the hub, safetensors and torch each have their own errors
-        cause = " ".join(str(error).split())[:200]
+        cause = cause_of(error)
         if weights:
             raise ConfigError(f"{weights} does not load into {tag} ({cause}). Check the backbone's name.") from error
         raise DataError(

@@ -5,6 +5,7 @@ from contextvars import ContextVar
 import torch
 from torch import Tensor, nn
 
+from lab.data.loaders import upload
 from lab.models.cpu_dropout import masked_convolution, packed_mask, sharing_pays
 
 _INSIDE_BLOCK: ContextVar["Masks | None"] = ContextVar("masks", default=None)
@@ -45,7 +46,7 @@ class Masks:
         """Masks for the units of ``x``, (passes, samples or 1, units), scaled to keep the expectation."""
         shape = (self.passes, samples, x.shape[1])
         if self._generator is not None:
-            keep = torch.rand(self.passes, 1, x.shape[1], generator=self._generator).ge_(rate).to(x.device)
+            keep = upload(torch.rand(self.passes, 1, x.shape[1], generator=self._generator).ge_(rate).numpy(), x.device)
         else:
             keep = packed_mask(shape, rate) if x.is_cpu else torch.rand(shape, device=x.device).ge_(rate)
         return keep.to(x.dtype).div_(1 - rate)

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from lab.data.augment import view
+from lab.data.augment import on_device, view
 from lab.data.domain import Split
 from lab.data.images import decode_ahead
 from lab.data.loaders import upload
@@ -44,11 +44,11 @@ class Encoder:
 
     @cached_property
     def _network(self) -> nn.Module:
-        return _folded(self.backbone.network).to(self.device, memory_format=torch.channels_last)  # type: ignore
+        return on_device(_folded(self.backbone.network), self.device)
 
     @torch.no_grad()
-    def compute(self, items: np.ndarray, done: Callable[[int], object] = lambda count: None) -> np.ndarray:
-        """Features of ``items``, (N, width), without the cache."""
+    def compute(self, items: np.ndarray, done: Callable[[np.ndarray], object] = lambda features: None) -> np.ndarray:
+        """Features of ``items``, (N, width), without the cache. After each batch, ``done`` gets those so far."""
         preprocessing, size = self.backbone.preprocessing, CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
         features = np.empty((len(items), self.backbone.width), dtype=np.float32)
         starts = range(0, len(items), size)
@@ -58,7 +58,7 @@ class Encoder:
             ):
                 x = view(upload(pixels, self.device), preprocessing)
                 features[start : start + size] = self._network(x).float().cpu().numpy()
-                done(start + len(x))
+                done(features[: start + len(x)])
         return features
 
     def __call__(self, split: Split, progress: Callable[[int, int], object] = lambda done, total: None) -> np.ndarray:
@@ -68,8 +68,15 @@ class Encoder:
         key = key_of(self.backbone.tag, self.backbone.digest, decoding, self.dtype)
         cache = FeatureCache(key)
         missing = cache.fill(split.digests, features)
-        for start in range(0, len(missing), COMMIT_EVERY):
-            rows = missing[start : start + COMMIT_EVERY]
-            features[rows] = self.compute(split.x[rows], lambda n: progress(start + n, len(missing)))  # noqa: B023
-            cache.put([split.digests[row] for row in rows], features[rows])
+        saved = 0
+
+        def done(new: np.ndarray) -> None:
+            nonlocal saved
+            if len(new) - saved >= COMMIT_EVERY or len(new) == len(missing):
+                cache.put([split.digests[row] for row in missing[saved : len(new)]], new[saved:])
+                saved = len(new)
+            progress(len(new), len(missing))
+
+        if len(missing):  # in one pass, so that the decoders stay ahead of the network
+            features[missing] = self.compute(split.x if len(missing) == len(split) else split.x[missing], done)
         return features

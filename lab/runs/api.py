@@ -86,14 +86,16 @@ def start(
     config: Config, problem: Problem, out: str | Path | None = None, networks: Networks | None = None, **options: Any
 ) -> Run:
     """Train a resolved ``config`` on data that has been read, so that a fault in either leaves no folder behind."""
-    choose_device(config.device)
+    choose_device(config.device, config.network)
     run = Run.create(config, out)
     run.networks = networks
     complete(run, problem, networks, **options)
     return run
 
 
-def resume(run: Run | str | Path, progress: bool = True, callbacks: Sequence[Callback] = ()) -> Run:
+def resume(
+    run: Run | str | Path, progress: bool = True, callbacks: Sequence[Callback] = (), device: str | None = None
+) -> Run:
     """Continue a run from its last checkpoint. On a CPU it ends with the weights of an unbroken run.
 
     Parameters
@@ -104,6 +106,8 @@ def resume(run: Run | str | Path, progress: bool = True, callbacks: Sequence[Cal
         Whether to show a progress bar.
     callbacks : list of Callback
         They follow the rest of training.
+    device : str, optional
+        Where the run goes on, from now on. By default, its own device.
 
     Returns
     -------
@@ -115,5 +119,8 @@ def resume(run: Run | str | Path, progress: bool = True, callbacks: Sequence[Cal
     >>> lab.resume(run.path).summary["steps"]
     """
     run = load_run(run.path, run.networks) if isinstance(run, Run) else load_run(run)
+    if device and not run.summary:
+        choose_device(device, run.config.network)
+        run.move_to(device)
     complete(run, networks=run.networks, progress=progress, callbacks=callbacks)
     return run

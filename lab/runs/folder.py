@@ -19,7 +19,7 @@ from lab.config import Config, Preprocessing
 from lab.errors import RunError, damaged, unknown
 from lab.process import command_line
 from lab.runs import index
-from lab.store.files import write_json, write_text
+from lab.store.files import patiently, write_json, write_text
 from lab.store.paths import user_path
 
 if TYPE_CHECKING:
@@ -55,6 +55,7 @@ class RunFolder:
     """Reads and writes the files of one run."""
 
     VANISHED = "Its process was killed, or the machine shut down."
+    device: str | None = None  # where this process is to work on the run, in place of the config's device
 
     def __init__(self, path: str | Path) -> None:
         self.path = user_path(path).absolute()
@@ -101,7 +102,7 @@ class RunFolder:
 
     def _read(self, name: str) -> dict[str, Any]:
         try:
-            return dict(json.loads((self.path / name).read_bytes()))
+            return dict(json.loads(patiently((self.path / name).read_bytes)))
         except (FileNotFoundError, NotADirectoryError):
             return {}
         except (ValueError, TypeError):
@@ -186,6 +187,12 @@ class RunFolder:
         self.__dict__.pop("config", None)
         write_json(self.path / "setup.json", setup)
 
+    def move_to(self, device: str) -> None:
+        """Make ``device`` the run's own."""
+        if device != self.config.device:
+            self._amend(config=self._read("run.json")["config"] | {"device": device})
+            self.__dict__.pop("config", None)
+
     def finish(self, summary: dict[str, Any]) -> None:
         """Write the summary, which is what marks a run as finished."""
         write_json(self.path / "summary.json", summary)
@@ -199,7 +206,7 @@ class RunFolder:
         """One dictionary an evaluation. With ``limit``, about that many, evenly spread, the last included."""
         path = self.path / "metrics.jsonl"
         try:
-            lines = path.read_bytes().split(b"\n")[:-1]  # an unfinished last line is still being written
+            lines = patiently(path.read_bytes).split(b"\n")[:-1]  # an unfinished last line is still being written
             if limit and len(lines) > limit:
                 lines = [*lines[: -1 : -(-len(lines) // limit)], lines[-1]]
             return list(json.loads(b"[" + b",".join(lines) + b"]"))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from lab.store.files import key_of, write_text
+from lab.store.files import key_of, patiently, write_text
 from lab.store.paths import runs_root
 
 
@@ -40,5 +40,8 @@ def forget(path: Path) -> None:
 def run_paths() -> list[Path]:
     """The folder of every known run."""
     entries = runs_root().iterdir() if runs_root().is_dir() else ()
-    paths = (Path(entry.read_text("utf-8", "replace")) if entry.suffix == ".link" else entry for entry in entries)
+    paths = (
+        Path(patiently(entry.read_bytes).decode(errors="replace")) if entry.suffix == ".link" else entry
+        for entry in entries
+    )
     return [path for path in paths if os.path.isfile(path / "run.json")]

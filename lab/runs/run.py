@@ -214,19 +214,17 @@ class Run(RunFolder):
     @cached_property
     def pipeline(self) -> "Pipeline":
         """The run's preprocessing and backbone, on its own device or else the best one here."""
-        import torch
-
         from lab.models.backbones import load_backbone
         from lab.objectives.classification import Classification
-        from lab.training.device import nearest_device
+        from lab.training.device import choose_device, nearest_device, stored_dtype
         from lab.training.setup import Pipeline
 
         config, setup = self.config, self.require(finished=False)
         backbone = load_backbone(config, pretrained=config.frozen) if config.backbone else None
         if backbone and config.frozen and backbone.digest != setup["backbone"]["weights"]:
             raise RunError(f"The weights of {backbone.tag} are not those that '{self.name}' was trained on.")
-        device = nearest_device(config.device)
-        dtype = getattr(torch, setup["environment"]["precision"])
+        device = (choose_device if self.device else nearest_device)(self.device or config.device, config.network)
+        dtype = stored_dtype(config, device, setup["environment"])
         objective = Classification(self.classes, config.metric)
         return Pipeline(config, self.preprocessing, device, dtype, objective, backbone, self.networks)
 
@@ -250,7 +248,7 @@ class Run(RunFolder):
         return named
 
 
-def load_run(path: str | Path, networks: "Networks | None" = None) -> Run:
+def load_run(path: str | Path, networks: "Networks | None" = None, device: str | None = None) -> Run:
     """Open a stored run. From then on it is listed.
 
     Parameters
@@ -259,6 +257,8 @@ def load_run(path: str | Path, networks: "Networks | None" = None) -> Run:
         The run's folder, or that folder's name in the home folder.
     networks : pair of torch.nn.Module, optional
         For a run on networks of your own: modules of the same shape, since a run stores no code.
+    device : str, optional
+        Where to predict and analyse. By default, the run's own device, or else the best one here.
 
     Returns
     -------
@@ -271,7 +271,7 @@ def load_run(path: str | Path, networks: "Networks | None" = None) -> Run:
     """
     at_home = runs_root() / path
     run = Run(at_home if not Path(path).exists() and at_home.exists() else path)
-    run.networks = networks
+    run.networks, run.device = networks, device
     remember(run.path)
     return run
 

@@ -19,7 +19,7 @@ from lab.runs.folder import RunFolder
 from lab.runs.inputs import record_inputs
 from lab.runs.tensors import read_tensors, write_tensors
 from lab.training.callbacks import ProgressBar, ProgressCallback
-from lab.training.device import choose_device, environment, nearest_device
+from lab.training.device import choose_device, environment, nearest_device, stored_dtype
 from lab.training.evaluation import Evaluation, summarise
 from lab.training.fit import fit
 from lab.training.recipes import revision_of
@@ -133,15 +133,19 @@ def _record_setup(run: RunFolder, pipeline: Pipeline, problem: Problem) -> None:
 
 def _train(run: RunFolder, problem: Problem, networks: Networks | None, shown: list[Callback], began: float) -> None:
     earlier = run.setup.get("environment")
-    device = (nearest_device if earlier else choose_device)(run.config.device)
-    if earlier and torch.device(earlier["device"]).type != device.type:
+    device = (nearest_device if earlier else choose_device)(run.device or run.config.device, run.config.network)
+    if moved := earlier and torch.device(earlier["device"]).type != device.type:
         warnings.warn(f"This run began on {earlier['device']}, and goes on on {device}.", DataWarning, stacklevel=2)
     config = with_lengths(run.config, problem)
     config = config.model_copy(update={"revision": revision_of(config.revision, find_method(config.method))})
     pipeline = Pipeline.choose(config, problem, device, networks)
     if earlier:  # the thread count decides the order of sums
-        pipeline = replace(pipeline, threads=earlier["threads"], preprocessing=run.preprocessing)
+        dtype = stored_dtype(config, device, earlier)
+        pipeline = replace(pipeline, threads=earlier["threads"], preprocessing=run.preprocessing, dtype=dtype)
     _record_setup(run, pipeline, problem)
+    if moved:
+        now = environment(device, pipeline.dtype, pipeline.threads)
+        run.begin(run.config, run.setup | {"environment": now, "began_in": run.setup.get("began_in", earlier)})
     callbacks = [Storage(run), *shown]
     data, test = make_loaders(problem, pipeline, callbacks)
     checkpoint = read_checkpoint(run)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lab.errors import damaged
 from lab.models.model import digest
-from lab.store.files import key_of, replacing
+from lab.store.files import key_of, patiently, replacing
 
 
 def _digest(tensors: dict[str, Tensor], position: str) -> str:
@@ -26,7 +26,7 @@ def write_tensors(path: Path, tensors: dict[str, Tensor], position: str = "") ->
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], str]:
     """The tensors in ``path``, and the position that a checkpoint holds."""
-    with suppress(SafetensorError, FileNotFoundError), safe_open(path, framework="pt") as file:
+    with suppress(SafetensorError, FileNotFoundError), patiently(lambda: safe_open(path, framework="pt")) as file:
         tensors, metadata = {name: file.get_tensor(name).clone() for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
         if metadata.get("digest") in (None, _digest(tensors, position := metadata.get("position", ""))):
             return tensors, position

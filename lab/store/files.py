@@ -8,8 +8,9 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from lab.errors import DataError
 
@@ -18,26 +19,41 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Arrays = dict[str, "np.ndarray"]
+Result = TypeVar("Result")
+PATIENCE = 50  # tries
+_INTERNAL = (".json", ".jsonl", ".safetensors", ".npz", ".progress", ".seal", ".link")
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?$)\s*[=+\-@\t\r]")  # a plain signed number is left alone
+
+
+def patiently(action: Callable[[], Result]) -> Result:
+    """Try for a second. Windows refuses to replace a file while it is read, and to read one while it is replaced."""
+    for _ in range(PATIENCE):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(0.02)
+    return action()
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of ``path`` once it is written in full."""
+    """Yield a temporary path that takes the place of ``path`` once it is written in full.
+
+    If a user's program holds ``path`` open, as Excel does, the new file is kept beside it, and the error names it.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.parent.joinpath(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
-        for patience in reversed(range(50)):  # Windows refuses for as long as a reader has the old file open
-            try:
-                temporary.replace(path)
-                break
-            except PermissionError:
-                if not patience:
-                    raise
-                time.sleep(0.02)
+        try:
+            patiently(lambda: temporary.replace(path))
+        except PermissionError:
+            if path.suffix in _INTERNAL:
+                raise
+            spare = next(free for n in count(2) if not (free := path.with_stem(f"{path.stem} ({n})")).exists())
+            temporary.replace(spare)
+            raise DataError(f"{path} is open in another program, or locked. The new one is saved as {spare}.") from None
     finally:
         temporary.unlink(missing_ok=True)
 

@@ -68,8 +68,8 @@ def infer(model: Model, batches: Iterable[Tensor], seed: int | None = None, feat
                 samples = masks.by_pass(objective.outputs(model.C(model.F(x, masks) if stacks else z, masks)))
                 row += [uncertainty(samples), objective.decode(samples).T]
             for column, value in zip(columns, [*row, z if features else x.new_zeros(0)], strict=True):
-                column.append(value.cpu())
-    arrays: list[Any] = [torch.cat(column).numpy() for column in columns]
+                column.append(value)  # fetched at the end, so that the host never waits for a GPU on the way
+    arrays: list[Any] = [torch.cat(column).cpu().numpy() for column in columns]
     return Outputs(*arrays, threshold=model.rule.threshold if model.rule else -np.inf)  # type: ignore[misc]
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from lab.config import INPUT_SIZES, READER, Config, Preprocessing
+from lab.data.augment import on_device
 from lab.data.benchmarks.catalogue import DOMAINS
 from lab.data.domain import Split, scored_positions
 from lab.data.images import open_image
@@ -100,7 +101,7 @@ class Pipeline:
             return custom_model(self.networks, example, self.objective, self.config.dropout_c).to(self.device)
         inputs = self.backbone.width if self.backbone else preprocessing.features or preprocessing.channels
         tuned = copy.deepcopy(self.backbone.network) if self.backbone and not self.encoder else None
-        return build_model(self.config, inputs, self.objective, tuned).to(self.device)
+        return on_device(build_model(self.config, inputs, self.objective, tuned), self.device)
 
 
 def _whole_view(backbone: Backbone, config: Config) -> Preprocessing:
