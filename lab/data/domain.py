@@ -45,13 +45,14 @@ class Split:
     names: np.ndarray | None = None  # what the user calls each input: a file name or an id
     rows: np.ndarray | None = None  # each input's place in the user's table, list or folder
     blank: np.ndarray | None = None  # among inputs to predict on, those that only keep a place and get no answer
+    domains: np.ndarray | None = None  # where several sources are combined, the number of each input's own
 
     def __len__(self) -> int:
         return len(self.x)
 
     def take(self, indices: np.ndarray | slice) -> "Split":
         """The samples at ``indices``."""
-        extras = (self.y, self.names, self.rows, self.blank)
+        extras = (self.y, self.names, self.rows, self.blank, self.domains)
         return Split(self.x[indices], *(None if extra is None else extra[indices] for extra in extras))
 
     def with_blanks(self, skipped: dict[int, Any]) -> "Split":

@@ -97,6 +97,7 @@ class TrainingData:
     source: Loader
     target: Loader
     taught: Taught | None = None
+    source_domains: np.ndarray | None = None  # where several sources are combined, the number of each sample's own
 
 
 def _order(total: int, size: int, seed: Sequence[int], start: int, chances: np.ndarray | None) -> Iterator[np.ndarray]:

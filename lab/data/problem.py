@@ -111,7 +111,8 @@ def _combined(domains: list[Domain]) -> Domain:
     def joined(splits: list[Split]) -> Split:
         alike = len({split.x.shape[1:] for split in splits}) == 1
         x = np.concatenate([split.x if alike else as_objects(split.x) for split in splits])
-        return Split(x, np.concatenate([split.y for split in splits if split.y is not None]))
+        y = np.concatenate([split.y for split in splits if split.y is not None])
+        return Split(x, y, domains=np.repeat(np.arange(len(splits)), list(map(len, splits))))
 
     if len(domains) == 1:
         return domains[0]

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from lab.methods.base import Method
 
 ORACLES = ("target-only",)  # listed apart, so that a page can mark them without loading torch
-BUILT_IN = ("muda", "muda-plus", "source-only", "adabn", *ORACLES, "dan", "dann", "mcd", "mcc", "uan", "sieve")
+BASELINES = ("dan", "jan", "coral", "dann", "cdan", "adda", "safn", "mcd", "swd", "m3sda", "mcc")  # closed-set
+BUILT_IN = ("muda", "muda-plus", "source-only", "adabn", *ORACLES, *BASELINES, "uan", "ovanet", "sieve")
 PAPER_METHOD = "muda"  # the default on the paper's tasks and recipes
 DEFAULT, UNIVERSAL_DEFAULT, BASELINE = "muda-plus", "sieve", "source-only"
 REGISTERED: dict[str, "type[Method]"] = {}

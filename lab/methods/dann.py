@@ -1,18 +1,25 @@
 """DANN: Ganin and others, "Domain-Adversarial Training of Neural Networks"."""
 
-import torch
 from pydantic import Field
-from torch.nn.functional import cross_entropy, softplus
 
 from lab.config import Settings
-from lab.methods.adversarial import discriminator, ramp, reverse_gradient
+from lab.methods.adversarial import discriminator, domain_loss, ramp, reverse_gradient
+from lab.methods.alignment import both_domains
 from lab.methods.base import Batch, Losses, Method
+from lab.methods.recipes import RecipeChange
+from lab.methods.reference import fine_tuning, on_features
 
 
 class Dann(Method):
     """Trains the features to fool a discriminator that tells the domains apart."""
 
     name = "dann"
+    revision = 2
+    recipes = {
+        "photos": on_features(1000),
+        "small-images": RecipeChange(options={"weight": 0.1}),
+        "office31": fine_tuning(1e-2, 20_000, {"hidden": 1024}, weight_decay=1e-3),
+    }
 
     class Options(Settings):
         """Settings of the adversary."""
@@ -22,14 +29,13 @@ class Dann(Method):
 
     def build(self) -> None:
         """Add the discriminator."""
-        self.discriminator = discriminator(self.model.width, self.options.hidden)
+        self.discriminator = discriminator(self.model.width, self.options.hidden, normalised=True)
 
     def losses(self, batch: Batch) -> Losses:
         """The discriminator descends the domain loss. The reversal makes F climb it."""
-        source, target = self.model.F(batch.source, dropout=True), self.model.F(batch.target, dropout=True)
-        features = reverse_gradient(torch.cat([source, target]), self.options.weight * ramp(batch.progress))
-        on_source, on_target = self.discriminator(features).float().split([len(source), len(target)])
+        features, logits = both_domains(self, batch)
+        beliefs = self.discriminator(reverse_gradient(features, self.options.weight * ramp(batch.progress)))
         return {
-            "classification": cross_entropy(self.model.C(source, dropout=True).float(), batch.labels),
-            "domain": (softplus(-on_source).mean() + softplus(on_target).mean()) / 2,
+            "classification": self.model.objective.loss(logits.chunk(2)[0], batch.labels),
+            "domain": domain_loss(*beliefs.chunk(2)) / 2,
         }

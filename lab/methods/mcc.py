@@ -6,6 +6,8 @@ from torch import Tensor
 
 from lab.config import Settings
 from lab.methods.base import Batch, Losses, Method
+from lab.methods.recipes import RecipeChange
+from lab.methods.reference import fine_tuning
 
 TEMPERATURE = 2.5
 
@@ -22,6 +24,11 @@ class Mcc(Method):
     """Lowers the tendency to hesitate between pairs of classes on the target."""
 
     name = "mcc"
+    revision = 2
+    recipes = {
+        "photos": RecipeChange(options={"weight": 4}),
+        "office31": fine_tuning(5e-3, 20_000, batch_size=36, weight_decay=1e-3),
+    }
 
     class Options(Settings):
         """Settings of the confusion loss."""

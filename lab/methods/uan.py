@@ -1,27 +1,21 @@
 """UAN: You, Long, Cao, Wang and Jordan, "Universal Domain Adaptation". The paper's G is the model's C."""
 
+from typing import Literal
+
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, softplus
+from torch.nn.functional import cross_entropy
 
 from lab.config import Settings
-from lab.methods.adversarial import discriminator, ramp, reverse_gradient
+from lab.methods.adversarial import discriminator, domain_loss, ramp, reverse_gradient
 from lab.methods.base import Batch, Losses, Method
 from lab.methods.recipes import RecipeChange, fixed
 from lab.models.rejection import Criterion, Rule, scaled_entropy
 
-_AUTHORS = {
-    "backbone": "resnet50",
-    "network": "narrow-head",
-    "dropout_c": 0.0,
-    "augment": "crop-flip",
-    "batch_size": 36,
-    "optimizer": "nesterov",
-    "lr": 1e-3,
-    "backbone_lr_scale": 0.1,
-    "schedule": "inverse",
-}
+_OPTIMISER = {"batch_size": 36, "optimizer": "nesterov", "lr": 1e-3, "schedule": "inverse"}
+_HEAD = {"network": "narrow-head", "dropout_c": 0.0}
+_FINE_TUNE = _OPTIMISER | _HEAD | {"backbone": "resnet50", "augment": "crop-flip", "backbone_lr_scale": 0.1}
 
 
 def _weights_of(network: nn.Module) -> dict[str, Tensor]:
@@ -30,9 +24,9 @@ def _weights_of(network: nn.Module) -> dict[str, Tensor]:
     return {f"{name}{number}": value for number, layer in enumerate(layers) for name, value in layer.named_parameters()}
 
 
-def target_weight(similarity_logits: Tensor, scores: Tensor) -> Tensor:
+def target_weight(similarity_logits: Tensor, scores: Tensor, similarity: bool = True, entropy: bool = True) -> Tensor:
     """w_t: the domain similarity that D′ gives, (B,), minus the scaled entropy of the softmax scores, (B, K)."""
-    return similarity_logits.sigmoid() - scaled_entropy(scores)
+    return similarity * similarity_logits.sigmoid() - entropy * scaled_entropy(scores)
 
 
 class TargetWeight(Criterion):
@@ -43,7 +37,8 @@ class TargetWeight(Criterion):
 
     def __init__(self, tensors: dict[str, Tensor]) -> None:
         with torch.device("meta"):  # this draws no random numbers
-            network = discriminator(*reversed(tensors["weight0"].shape))
+            hidden, width = tensors["weight0"].shape
+            network = discriminator(width, hidden)
         names = dict(zip(_weights_of(network), network.state_dict(), strict=True))
         network.load_state_dict({names[name]: value for name, value in tensors.items()}, assign=True)
         self.domain_classifier = network.eval().requires_grad_(False)
@@ -66,13 +61,14 @@ class Uan(Method):
     statistics = "joint"
     balanced = True
     rejects = True
-    revision = 2
+    revision = 3
     recipes = {
         "points": RecipeChange(options={"hidden": 32}),
-        "table": RecipeChange(options={"hidden": 128}),
-        "small-images": RecipeChange(options={"hidden": 128}),
-        "office31": RecipeChange(_AUTHORS, lengths=fixed(0, 20_000)),
-        "visda17": RecipeChange(_AUTHORS, lengths=fixed(0, 30_000)),
+        "table": RecipeChange(_OPTIMISER | _HEAD | {"lr": 1e-2}, {"hidden": 128}, fixed(0, 1500)),
+        "small-images": RecipeChange(_OPTIMISER | {"dropout_c": 0.0}, {"hidden": 128}, fixed(0, 1000)),
+        "photos": RecipeChange(_OPTIMISER | _HEAD, {"hidden": 256}, fixed(0, 1500)),
+        "office31": RecipeChange(_FINE_TUNE, {"ramp_steps": 10_000}, fixed(0, 20_000)),
+        "visda17": RecipeChange(_FINE_TUNE, {"ramp_steps": 10_000}, fixed(0, 30_000)),
     }
 
     class Options(Settings):
@@ -82,6 +78,10 @@ class Uan(Method):
         w0: float = Field(-0.5, ge=-1, le=1, description="A target input whose weight is below this is unknown.")
         temperature: float = Field(10.0, gt=0, description="Softmax temperature of the entropy in source weights.")
         hidden: int = Field(1024, ge=1, le=8192, description="Width of the two hidden layers of D and D′.")
+        ramp_steps: int = Field(0, ge=0, description="Steps over which the reversed gradient fades in; 0: all of them.")
+        terms: Literal["both", "similarity", "entropy", "none"] = Field(
+            "both", description="For an ablation: the terms of the weights that training uses."
+        )
 
     def build(self) -> None:
         """Add the adversarial discriminator D and the non-adversarial D′."""
@@ -89,20 +89,26 @@ class Uan(Method):
             discriminator(self.model.width, self.options.hidden, 0.5) for _ in range(2)
         )
 
+    def reversal(self, progress: float) -> float:
+        """The strength of the reversed gradient."""
+        steps = self.config.adapt_steps or 1
+        return float(self.options.weight * ramp(progress * steps / (self.options.ramp_steps or steps)))
+
     def losses(self, batch: Batch) -> Losses:
         """E_G, E_D (which D descends and F climbs) and E_D′ (which reaches D′ alone)."""
         sizes = [len(batch.source), len(batch.target)]
         z = self.model.F(torch.cat([batch.source, batch.target]), dropout=True)
         logits_s, logits_t = self.model.C(z, dropout=True).float().split(sizes)
-        d_s, d_t = self.adversary(reverse_gradient(z, self.options.weight * ramp(batch.progress))).float().split(sizes)
+        d_s, d_t = self.adversary(reverse_gradient(z, self.reversal(batch.progress))).split(sizes)
         prime_s, prime_t = self.domain_classifier(z.detach()).float().split(sizes)
         with torch.no_grad():
-            w_s = normalised(scaled_entropy((logits_s / self.options.temperature).softmax(dim=1)) - prime_s.sigmoid())
-            w_t = normalised(target_weight(prime_t, logits_t.softmax(dim=1)))
+            terms = [self.options.terms in ("both", term) for term in ("similarity", "entropy")]
+            w_s = normalised(-target_weight(prime_s, (logits_s / self.options.temperature).softmax(dim=1), *terms))
+            w_t = normalised(target_weight(prime_t, logits_t.softmax(dim=1), *terms))
         return {
             "classification": cross_entropy(logits_s, batch.labels),
-            "domain": (w_s * softplus(-d_s)).mean() + (w_t * softplus(d_t)).mean(),
-            "similarity": softplus(-prime_s).mean() + softplus(prime_t).mean(),
+            "domain": domain_loss(d_s, d_t, w_s, w_t),
+            "similarity": domain_loss(prime_s, prime_t),
         }
 
     def rule(self) -> Rule:

@@ -69,6 +69,8 @@ def _layers(config: Config, n: int) -> tuple[list[nn.Module], int, list[nn.Modul
             return [d(), *_dense(n, 256)], 256, [D(), *_dense(256, 256), D()], 256
         case "bottleneck":
             return [d(), nn.Linear(n, 256, bias=False), nn.BatchNorm1d(256)], 256, [D()], 256
+        case "relu-head":
+            return [d(), *_dense(n, 256)], 256, [D()], 256
         case "narrow-head":
             return [d(), nn.Linear(n, 256)], 256, [D()], 256
         case "custom":

@@ -87,6 +87,6 @@ def set_rate(method: Method, rate: float) -> None:
 def _rate(schedule: str, done: int, steps: int) -> float:
     if schedule == "constant":
         return 1.0
-    if schedule == "inverse":  # UAN's
-        return float((1 + done / 1000) ** -0.75)
+    if schedule == "inverse":  # DANN's; as in UAN's code, it stops falling after 10,000 steps
+        return float((1 + min(done, 10_000) / 1000) ** -0.75)
     return min(1.0, (done + 1) / (WARM_UP * steps)) * (1 + math.cos(math.pi * done / steps)) / 2

@@ -149,7 +149,8 @@ def make_loaders(
 
     source, target, given = problem.source, problem.target, pipeline.config.taught
     taught = Taught(np.array([*given]), np.array([*map(source.classes.index, given.values())])) if given else None
-    train = TrainingData(pipeline.loader(source.train, True, tick), pipeline.loader(target.train, False, tick), taught)
+    loaders = pipeline.loader(source.train, True, tick), pipeline.loader(target.train, False, tick)
+    train = TrainingData(*loaders, taught, source.train.domains)
     source_test = train.source if source.test is source.train else pipeline.loader(source.test, False, tick)
     target_test = train.target if target.test is target.train else pipeline.loader(target.test, False, tick)
     assert source.test.y is not None
