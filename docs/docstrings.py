@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 import lab
+from lab.jobs.sweeps import Outcome
 
 METHODS = {
     "Run": ("predict", "ask", "teach", "label", "model"),
@@ -26,6 +27,7 @@ def public() -> dict[str, Any]:
         if not inspect.ismodule(thing := getattr(lab, name)):
             found[f"lab.{name}"] = thing
             found |= {f"lab.{name}.{method}": getattr(thing, method) for method in METHODS.get(name, ())}
+    found |= {f"Outcome.{name}": getattr(Outcome, name) for name in ("table", "select")}  # what lab.sweep returns
     found |= {f"lab.figures.{name}": getattr(lab.figures, name) for name in VIEWS}
     for module in (getattr(lab.analysis, name) for name in ANALYSES):
         found |= {f"{module.__name__}.{name}": getattr(module, name) for name in module.__all__}

@@ -13,9 +13,9 @@ from docstrings import reference
 from lab.analysis.summary import SCORES
 from lab.config import GROUPS
 from lab.methods import BUILT_IN, find_method
-from lab.paper.gallery import read_gallery
-from lab.paper.tables import mean_and_spread, recorded, render
-from lab.store.paths import assets
+from lab.paper.cells import mean_and_spread, render
+from lab.paper.gallery import shipped_figures
+from lab.paper.records import recorded
 
 DOCS = Path(__file__).parent
 BLOCK = re.compile(r"(<!-- (?!end)(\w+)(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -48,7 +48,7 @@ def gallery() -> str:
     return "".join(
         f"\n### Figure {record['number']}. {record['title']}\n\n![{record['title']}](../assets/figures/{path.name})\n\n"
         f"*{record['caption']}*\n\n**The paper's claim.** {record['claim']}\n\n**Here.** {record['verdict']}\n"
-        for record, path in read_gallery(assets() / "figures")
+        for record, path in ((kept.record, kept.picture) for kept in shipped_figures())
     )
 
 

@@ -25,7 +25,9 @@ app = typer.Typer(
 
 RunFolder = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or its name in the home folder.")]
 Sources = Annotated[list[str] | None, typer.Option(help="Labelled data: a domain's name or a path. Repeatable.")]
-Target = Annotated[str | None, typer.Option(help="The data to adapt to: a domain's name or a path.")]
+Targets = Annotated[
+    list[str] | None, typer.Option(help="The data to adapt to: a domain's name or a path. Each gets its own run.")
+]
 Recipe = Annotated[str, typer.Option(help="quick (minutes on a laptop) or paper (the published protocol).")]
 Device = Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")]
 OtherDevice = Annotated[str | None, typer.Option(help="auto, cpu, mps, cuda or cuda:N; by default the run's own.")]
@@ -57,6 +59,10 @@ def _table(header: list[str], rows: list[list[str]]) -> None:
 
 def _listed(texts: list[str] | None) -> list[Any]:
     return [part.strip() for text in texts or () for part in text.split(",")]
+
+
+def _each(targets: list[str] | None) -> list[str | None]:
+    return [*dict.fromkeys(targets)] if targets else [None]
 
 
 def _settings(assignments: list[str] | None, **flags: object) -> dict[str, Any]:
@@ -97,7 +103,7 @@ def dashboard(
 def train(
     task: Annotated[str | None, typer.Argument(help="A task from `uda-lab tasks`.")] = None,
     source: Sources = None,
-    target: Target = None,
+    target: Targets = None,
     method: Annotated[str | None, typer.Option(help="A name such as muda, or my_file.py:MyMethod.")] = None,
     recipe: Recipe = "quick",
     backbone: Backbone = None,
@@ -119,25 +125,28 @@ def train(
     from lab.training.resolve import resolve
     from lab.training.setup import problem_for
 
-    began = time.monotonic()
     request: dict[str, Any] = {
         "task": task,
         "source": source,
-        "target": target,
         "method": method,
         "recipe": recipe,
         "seed": seed,
         "device": device,
     }
     flags = {"labels": labels, "universal": universal, "label_column": label_column, "id_column": id_column}
-    config = resolve(**request | _settings(assignments, backbone=backbone, roles=_roles(roles), **flags))
-    problem = problem_for(config)
-    if preview or not task:
-        from lab.analysis.preview import preview as look
+    request |= _settings(assignments, backbone=backbone, roles=_roles(roles), **flags)
+    began, configs = time.monotonic(), [resolve(target=one, **request) for one in _each(target)]
+    for number, config in enumerate(configs, start=1):
+        problem = problem_for(config)
+        if preview or not task:
+            from lab.analysis.preview import preview as look
 
-        print(in_terms("\n".join(look(config, problem).lines()), "command"), flush=True)
-    if not preview:
-        _finish(start(config, problem, out, began=began, callbacks=[TensorBoard(tensorboard)] if tensorboard else []))
+            print(in_terms("\n".join(look(config, problem).lines()), "command"), flush=True)
+        if not preview:
+            part = f"{number}-{Path(config.target).stem}" * (len(configs) > 1)  # several runs get a folder each
+            callbacks = [TensorBoard(tensorboard / part)] if tensorboard else []
+            _finish(start(config, problem, out and out / part, began=began, callbacks=callbacks))
+        began = time.monotonic()
 
 
 @app.command()
@@ -228,7 +237,7 @@ def export(run: RunFolder, out: Annotated[Path, typer.Option(help="The file to w
 def sweep(
     tasks: Annotated[list[str] | None, typer.Argument(help="Tasks, or patterns such as 'office31-*'.")] = None,
     source: Sources = None,
-    target: Target = None,
+    target: Targets = None,
     methods: Annotated[list[str] | None, typer.Option("--method", "--methods", help="Such as muda,dann.")] = None,
     seeds: Seeds = None,
     recipe: Recipe = "quick",
@@ -244,26 +253,45 @@ def sweep(
     scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the runs.")] = None,
     results: Annotated[Path | None, typer.Option(help="A CSV file for one row a run.")] = None,
+    tables: Annotated[
+        list[Path] | None, typer.Option("--table", help="A .md, .csv or .tex file for methods × tasks. Repeatable.")
+    ] = None,
+    against: Annotated[str | None, typer.Option(help="The method that the table tests the others against.")] = None,
+    select: Annotated[
+        str | None, typer.Option(help="Choose among the settings by ensv, snd, infomax, iwv, dev or source.")
+    ] = None,
 ) -> None:
     """Run tasks × methods × seeds × settings, skipping finished runs. Commas separate the values to sweep."""
-    from lab.analysis.summary import comparison_cells
+    from lab.analysis.summary import comparison_cells, departures
+    from lab.analysis.validation import ON_SOURCE, check_selector
     from lab.jobs.sweeps import complete, grid
-    from lab.paper.tables import records
+    from lab.paper.cells import format_for, render
+    from lab.paper.records import has_scores, records
     from lab.store.files import check_output, csv_text, write_text
 
     if results:
         check_output(results, "task,method,recipe,backbone,")
+    formats = {path: format_for(path) for path in tables or ()}
     data: list[Any] = _listed(tasks)
-    data += [{"source": source, "target": target}] if source or target or not data else []
-    given = _settings(assignments, backbone=backbone, labels=labels, universal=universal)
+    data += [{"source": source, "target": one} for one in _each(target)] if source or target or not data else []
+    given = _settings(assignments, backbone=backbone, labels=labels, universal=universal, hold_out=select in ON_SOURCE)
     settings = {key: _listed([str(value)]) for key, value in given.items()}
     settings |= _settings([], label_column=label_column, id_column=id_column, roles=_roles(roles))
     configs = grid(data, _listed(methods) or [None], _listed(seeds) or [0], settings, recipe=recipe, device=device)
+    if select:
+        check_selector(select, configs)
     outcome = complete(configs, workers, scheduler, out)
     _table(*comparison_cells(outcome.runs))
     print(f"{len(outcome.runs)} runs finished, {outcome.reused} of them earlier; {len(outcome.failures)} failed.")
     if results:
         write_text(results, csv_text(records(outcome.runs)))
+    for run in outcome.select(select) if select else ():
+        print(f"{select} chose for {run.title}, {run.config.method}: {' '.join(departures(run))} ({run.path})")
+    if formats or has_scores(outcome.runs):
+        compared = outcome.table(select, against)
+        print(f"\n{render(compared)}", end="")
+        for path, file_format in formats.items():
+            write_text(path, render(compared, file_format))
     raise typer.Exit(1 if outcome.failures else 0)
 
 
@@ -275,7 +303,8 @@ def table(
     out: Annotated[Path | None, typer.Option(help="A file to write in place of the screen.")] = None,
 ) -> None:
     """Print a table of the MUDA paper, with the figures measured here beside those that it cites."""
-    from lab.paper.tables import OPENINGS, paper_table, render
+    from lab.paper.cells import OPENINGS, render
+    from lab.paper.tables import paper_table
     from lab.runs.run import list_runs
     from lab.store.files import check_output, write_text
 
@@ -297,13 +326,14 @@ def figures(
     assignments: Assignments = None,
     seeds: Seeds = None,
     images: Annotated[bool, typer.Option(help="Write PNG, SVG and PDF too, where that is installed.")] = True,
+    shareable: Annotated[bool, typer.Option("--shareable", help="Show only images that may be published.")] = False,
 ) -> None:
     """Regenerate the MUDA paper's figures, reusing finished runs."""
     from lab.jobs.figures import write_figures
 
     options: dict[str, Any] = {"task": task, "recipe": recipe, "device": device, "seeds": _listed(seeds)}
     options = _settings(assignments) | options
-    write_figures(out, numbers or (), images, **options)
+    write_figures(out, numbers or (), images, shareable=shareable, **options)
     print(f"Wrote them to {out}")
 
 

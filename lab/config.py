@@ -10,7 +10,17 @@ from lab.errors import ConfigError
 
 Augment = Literal["none", "crop", "flip", "crop-flip", "affine", "strong"]
 Network = Literal[
-    "mlp", "conv28", "conv32", "conv40", "conv-deep", "dense", "bottleneck", "wide-head", "narrow-head", "custom"
+    "mlp",
+    "conv28",
+    "conv32",
+    "conv40",
+    "conv-deep",
+    "dense",
+    "bottleneck",
+    "relu-head",
+    "wide-head",
+    "narrow-head",
+    "custom",
 ]
 Role = Literal["number", "category", "label", "id", "ignored"]
 LabelType = Literal["text", "integer", "float", "boolean"]
@@ -138,6 +148,9 @@ class ReportingSettings(Settings):
     """Reporting."""
 
     metric: Literal["accuracy", "mean-class"] = Field("accuracy", description="How accuracy is averaged.")
+    hold_out: bool = Field(
+        False, description="Keep a fifth of a source with no test split out of training, to validate."
+    )
     evaluations: int = Field(12, ge=1, le=10**6, description="Points on the learning curve while adapting.")
     checkpoint_seconds: float = Field(10.0, ge=0, description="Time between checkpoints.")
 

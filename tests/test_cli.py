@@ -108,10 +108,10 @@ def test_sweep_and_table(command):
 def test_figures_come_with_numbers_and_provenance_and_reuse_their_runs(command, tmp_path):
     command("figures", 1, "--out", "out", "--no-images")
     said = command("figures", 3, "--out", "out", "--no-images")
-    before, after = pd.read_csv("out/figure-3.csv")["target_accuracy"]
-    assert ("The claim held" in said) == (after > max(before, 0.95))
+    before, _, after = pd.read_csv("out/figure-3.csv", dtype={"stage": str})["target_accuracy"].dropna()
+    assert f"from {before:.1%} to {after:.1%}" in said
     assert sorted(path.name for path in (tmp_path / "out").glob("figure-3.*")) == [
-        f"figure-3.{e}" for e in ("csv", "html", "json")
+        f"figure-3.{e}" for e in ("csv", "html", "json", "plot.json")
     ]
     record = json.loads((tmp_path / "out" / "figure-3.json").read_text())
     assert "moons" in record["caption"] and "quick" in record["caption"] and record["environment"]["versions"]["torch"]

@@ -127,7 +127,7 @@ def test_a_revised_method_or_recipe_is_run_again_and_kept_apart(monkeypatch):
     assert comparison(lab.list_runs())["condition"].tolist()[0] == "muda · revision 91.92"
     results = tables.records(lab.list_runs()).assign(task="usps-to-mnist")
     monkeypatch.setattr(tables, "records", lambda runs: results)
-    assert len(tables.paper_table(1, shipped=False).query("Origin == 'your runs'")) == 3
+    assert len(tables.paper_table(1, shipped=False).query("Method == 'muda'")) == 3
 
 
 def test_an_unfinished_run_of_a_revised_method_starts_again(tmp_path):

@@ -6,7 +6,6 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import BRIEF, moons, write_shapes
 
@@ -18,7 +17,6 @@ from lab.analysis.embeddings import embedding, project
 from lab.analysis.outputs import outputs, sample_table
 from lab.analysis.summary import comparison
 from lab.errors import DataError
-from lab.paper import tables
 
 FOR_ANY_RUN = ["learning_curve", "disagreement", "confusion", "class_accuracy", "calibration", "class_shares"]
 FOR_IMAGES = ["gradcam", "most_uncertain", "changes"]
@@ -61,13 +59,6 @@ def test_the_views_agree_with_the_summary(unfinished_moons, image_run, universal
     assert set(universal.group_table(universal_run)["group"]) == set(universal.GROUPS)
 
 
-def test_the_supremum_verdict_follows_the_numbers(moons_run):
-    table = curves.disagreement_curve(moons_run)
-    assert table["step"].tolist()[0] == 100 and (table["supremum"] >= table["expectation"]).all()
-    assert "stayed inside" in curves.disagreement_verdict(table.assign(inside=True))
-    assert "above the 95% band at 1 of 7" in curves.disagreement_verdict(table.assign(inside=table.index > 0))
-
-
 @pytest.mark.parametrize("method", ["pca", "tsne", "umap"])
 def test_maps_keep_clusters_apart(method):
     labels = np.arange(90) % 3
@@ -97,35 +88,6 @@ def test_seeds_are_pooled_and_settings_are_not():
     scores = [run.summary["target_accuracy"] for run in runs if run.config.options.get("passes") == 3]
     assert table.loc["muda · passes=3", "target_accuracy_std"] == pytest.approx(np.std(scores, ddof=1))
     assert curves.mean_curves(runs).query("condition == 'muda · passes=3'")["mean"].iloc[-1] == np.mean(scores)
-
-
-def test_paper_tables_keep_cited_and_measured_apart(monkeypatch):
-    shipped = tables.paper_table(2).query("Origin == 'recorded'")
-    assert {"muda", "dann"} <= set(shipped["Method"]) and "not run" not in shipped["Mean"].tolist()
-    assert tables.paper_table(3, shipped=False).iloc[-1].tolist() == ["muda", "your runs", "", "0", *["not run"] * 13]
-    row = {
-        "task": "usps-to-mnist",
-        "method": "my_method",
-        "recipe": "quick",
-        "backbone": "",
-        "labels": "",
-        "settings": "",
-        "revision": "1.1",
-    }
-    results = pd.DataFrame([row | {"seed": seed, "target_accuracy": score} for seed, score in enumerate((0.9, 0.92))])
-    monkeypatch.setattr(tables, "records", lambda runs: results)
-    table = tables.paper_table(1, shipped=False)
-    assert table.set_index("Method").loc["MUDA", ["Origin", "U→M"]].tolist() == ["cited", "96.7 ± 0.4"]
-    assert table.iloc[-1].tolist() == [
-        "my_method",
-        "your runs",
-        "quick",
-        "2",
-        *["not run"] * 3,
-        "91.0 ± 1.4",
-        "not run",
-    ]
-    assert r"my\_method & your runs" in tables.render(table, "latex") and "| 91.0 ± 1.4 |" in tables.render(table)
 
 
 def test_the_report_ignores_target_labels_and_adapted_confidence(image_run):

@@ -1,14 +1,11 @@
 """Learning curves, and the supremum against the expectation of disagreement (Figures 6 and 9)."""
 
-import math
-import statistics
 from collections.abc import Sequence
 
 import pandas as pd
 
 from lab.analysis.summary import conditions
 from lab.runs.run import Run
-from lab.store.files import key_of
 
 __all__ = ["learning_curve", "mean_curves", "disagreement_curve"]
 
@@ -72,7 +69,7 @@ def mean_curves(runs: Sequence[Run], metric: str = "target_accuracy") -> pd.Data
 
 
 def disagreement_curve(run: Run) -> pd.DataFrame:
-    """From the end of pre-training on: ``supremum``, ``expectation``, and its band of ±1.96 standard deviations.
+    """From the end of pre-training on: ``supremum``, ``expectation``, their ``gap``, and ±1.96 standard deviations.
 
     Parameters
     ----------
@@ -88,39 +85,19 @@ def disagreement_curve(run: Run) -> pd.DataFrame:
     --------
     >>> lab.analysis.curves.disagreement_curve(run)
     """
-    curve = learning_curve(run, None)  # thinning could hide a breach
+    curve = learning_curve(run, None)
     if curve.empty:
-        return pd.DataFrame(columns=["step", "supremum", "expectation", "low", "high", "inside"])
+        return pd.DataFrame(columns=["step", "supremum", "expectation", "low", "high", "gap"])
     curve = curve[curve["step"] >= (run.config.pretrain_steps or 0)].drop_duplicates("step", keep="last")
     mean, margin = curve["disagreement_mean"], 1.96 * curve["disagreement_std"]
     table = pd.DataFrame({"step": curve["step"], "supremum": curve["disagreement_sup"], "expectation": mean})
     table = table.assign(low=(mean - margin).clip(lower=0), high=mean + margin)
-    return table.assign(inside=table["supremum"] <= table["high"] + 1e-12).reset_index(drop=True)
+    return table.assign(gap=table["supremum"] - mean).reset_index(drop=True)
 
 
 def disagreement_verdict(table: pd.DataFrame) -> str:
-    """How the two moved, and whether the supremum stayed inside the band, as the paper says it does."""
-    inside, total = int(table["inside"].sum()), len(table)
-    mean, top = (
-        f"from {table[name].iloc[0]:.1%} to {table[name].iloc[-1]:.1%}" for name in ("expectation", "supremum")
+    """How the expectation, the supremum and the gap between them moved, from ``disagreement_curve``."""
+    mean, top, gap = (
+        f"from {table[name].iloc[0]:.1%} to {table[name].iloc[-1]:.1%}" for name in ("expectation", "supremum", "gap")
     )
-    course = f"While adapting, the expectation went {mean} and the supremum {top}."
-    if inside == total:
-        return f"{course} The supremum stayed inside the 95% band at all {total} evaluations."
-    return f"{course} The supremum was above the 95% band at {total - inside} of {total} evaluations."
-
-
-def by_passes(runs: Sequence[Run]) -> pd.DataFrame:
-    """For MUDA runs that differ in M and seed: the mean and spread of accuracy, and of a step's milliseconds.
-
-    A run that was made earlier may have had other hardware or more threads. Then its time is left out.
-    """
-    rows, usual = [], statistics.mode(key_of(run.setup["environment"]) for run in runs)
-    for run in runs:
-        start = next(row["seconds"] for row in run.rows() if row["phase"] == "adabn")
-        step = 1000 * (run.summary["seconds"] - start) / max(1, run.config.adapt_steps or 0)
-        step = step if key_of(run.setup["environment"]) == usual else math.nan
-        rows.append({"passes": run.config.options["passes"], "accuracy": run.summary["target_accuracy"], "ms": step})
-    columns = {"accuracy": ("accuracy", "mean"), "accuracy_std": ("accuracy", "std"), "seeds": ("accuracy", "size")}
-    columns |= {"milliseconds": ("ms", "mean"), "milliseconds_std": ("ms", "std")}
-    return pd.DataFrame(rows).groupby("passes").agg(**columns).reset_index()
+    return f"While adapting, the expectation went {mean}, the supremum {top}, and the gap between them {gap}."

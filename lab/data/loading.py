@@ -99,6 +99,8 @@ def load_problem(config: Config, stored: Preprocessing | None = None) -> Problem
         (*sources, target), table = frame_domains(read_frames(paths, config, stored), paths, config, stored)
     else:
         *sources, target = with_shared_windows([*(load(name, True) for name in config.source), load(names[-1], False)])
+    if config.hold_out:
+        sources = [(replace(one, test=one.train) if one.test.y is None else one).held_out() for one in sources]
     if config.labels:
         whole = Problem.of(sources, target)
         in_source, in_target = split_classes(whole.source.classes, config.labels)

@@ -117,7 +117,7 @@ def disagreement(run: Run) -> Figure:
     """
     table, panels = curves.disagreement_curve(run), Panels([""], height=400)
     table = table.iloc[:: max(1, len(table) // curves.POINTS)]
-    panels.band(0, table["step"], table["low"], table["high"], TARGET, name="expectation ± 1.96 s.d.")
+    panels.band(0, table["step"], table["low"], table["high"], TARGET, name="± 1.96 s.d. over pairs")
     for name, colour, dash in (("expectation", TARGET, "solid"), ("supremum", ALERT, "dash")):
         panels.add(0, x=table["step"], y=table[name], name=name, mode="lines", line={"color": colour, "dash": dash})
     panels.axes(0, {"title": "step"}, {"title": "disagreement on the target", "rangemode": "tozero"} | _PERCENT)
@@ -125,17 +125,14 @@ def disagreement(run: Run) -> Figure:
 
 
 def accuracy_against_passes(table: pd.DataFrame) -> Figure:
-    """Accuracy and cost against M, from ``lab.analysis.curves.by_passes``."""
-    panels = Panels(["Target accuracy", "Cost"], gaps=(0.14, 0))
-    for panel, (column, colour) in enumerate((("accuracy", TARGET), ("milliseconds", NEUTRAL))):
-        bars = {"array": table[f"{column}_std"].fillna(0), "thickness": 1.2}
-        panels.add(
-            panel, x=table["passes"], y=table[column], mode="lines+markers", line={"color": colour}, error_y=bars
-        )
-    x = {"title": "M, the number of passes", "tickvals": table["passes"].tolist()}
-    panels.axes(0, x, {"tickformat": ".1%", "title": "mean ± s.d. over seeds"})
-    panels.axes(1, x, {"title": "ms an adapting step", "rangemode": "tozero"})
-    return panels.figure(showlegend=False)
+    """Figure 8, from a table with one row a run: its ``passes`` and its ``accuracy``."""
+    panels, means = Panels([""]), table.groupby("passes")["accuracy"].mean()
+    dots = {"color": NEUTRAL, "size": 7, "opacity": 0.7}
+    panels.add(0, x=table["passes"], y=table["accuracy"], name="one seed", mode="markers", marker=dots)
+    panels.add(0, x=means.index, y=means, name="mean", mode="lines+markers", line={"color": TARGET})
+    x = {"title": "M, the number of passes", "tickvals": means.index.tolist()}
+    panels.axes(0, x, {"tickformat": ".1%", "title": "target accuracy"})
+    return panels.figure()
 
 
 def accuracy_against_time(table: pd.DataFrame) -> Figure:

@@ -69,7 +69,7 @@ def _own_card(config: Config) -> Iterator[str | None]:
         lock.release()
 
 
-def run_job(job: Job, progress: bool = False) -> str:
+def run_job(job: Job, progress: bool = False, callbacks: Sequence[Any] = ()) -> str:
     """Train one run, or go on with it on the sweep's device. Returns what went wrong, or nothing."""
     from lab.runs.storage import complete
 
@@ -80,7 +80,7 @@ def run_job(job: Job, progress: bool = False) -> str:
             _inherit(run, Run(job.donor))
         with _own_card(job.config) as run.device:
             run.move_to(job.config.device)
-            complete(run, progress=progress)
+            complete(run, progress=progress, callbacks=callbacks)
         return "" if run.summary else "It was stopped."
     except Exception as error:  # one run's failure, of whatever kind, must not end the others
         return reason_for(error)
@@ -121,10 +121,12 @@ def executor_for(
     return Workers([cores | card for card in cards]) if count > 1 else nullcontext()
 
 
-def run_jobs(jobs: Sequence[Job], executor: Executor | None, progress: bool) -> Iterator[tuple[Job, str]]:
-    """Train ``jobs``, and yield each as it ends, with what went wrong."""
+def run_jobs(
+    jobs: Sequence[Job], executor: Executor | None, progress: bool, callbacks: Sequence[Any] = ()
+) -> Iterator[tuple[Job, str]]:
+    """Train ``jobs``, and yield each as it ends, with what went wrong. ``callbacks`` follow those in this process."""
     if executor is None:
-        yield from ((job, run_job(job, progress)) for job in jobs)
+        yield from ((job, run_job(job, progress, callbacks)) for job in jobs)
         return
     futures = {executor.submit(run_job, job): job for job in jobs}
     for future in as_completed(futures):

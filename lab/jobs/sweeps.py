@@ -2,29 +2,36 @@
 
 import fnmatch
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
+import pandas as pd
 from safetensors import SafetensorError, safe_open
 
+from lab.analysis.validation import select
 from lab.config import REQUEST, Config
 from lab.data.benchmarks.catalogue import DOMAINS
 from lab.data.benchmarks.tasks import TASKS
 from lab.errors import ConfigError, LabError
 from lab.jobs.runners import Job, executor_for, run_jobs
 from lab.methods import find_method, requested_method
+from lab.paper.comparison import compare
+from lab.paper.records import records
+from lab.process import phase_label
 from lab.runs import index
 from lab.runs.folder import Stage
 from lab.runs.run import Run, list_runs
 from lab.store.files import key_of
 from lab.store.paths import user_path
+from lab.training.callbacks import ProgressCallback
 from lab.training.resolve import own_settings, resolve
 from lab.training.setup import pretraining_key
 
 RUN_LIMIT = 10_000
+Listener = Callable[[float, str], None]  # hears the share of the work that is done, and what is being done
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,61 @@ class Outcome:
     runs: list[Run]
     failures: dict[str, str]
     reused: int
+
+    def select(self, by: str = "ensv") -> list[Run]:
+        """For each task and method, the runs of the setting that a score prefers. No target label is used.
+
+        Parameters
+        ----------
+        by : str
+            ``"ensv"``, ``"snd"``, ``"infomax"``, ``"iwv"``, ``"dev"`` or ``"source"``. The last three need a source
+            with a test split, or the setting ``hold_out=True``.
+
+        Returns
+        -------
+        list of Run
+            One for each task, method and seed.
+
+        Examples
+        --------
+        >>> lab.sweep("moons", "muda", weight=[0.1, 1, 10], workers=1).select("ensv")
+        """
+        return select(self.runs, by)
+
+    def table(self, select: str | None = None, against: str | None = None) -> pd.DataFrame:
+        """Methods × tasks: the mean ± the standard deviation over seeds, with paired tests.
+
+        Parameters
+        ----------
+        select : str, optional
+            Show only each method's runs that this score prefers, as in ``select``.
+        against : str, optional
+            The row or method that the others are tested against. By default it is no adaptation.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Text cells. ``lab.paper.cells.render`` writes them as Markdown, CSV or LaTeX.
+
+        Examples
+        --------
+        >>> lab.sweep("moons", ["source-only", "muda"], seeds=[0, 1], workers=1).table()
+        """
+        if select:
+            return compare(records(self.select(select)).assign(settings=""), against)
+        return compare(records(self.runs), against)
+
+
+class _Listening(ProgressCallback):
+    """Tells a listener which share of ``total`` runs is done, counting the one in training by its steps."""
+
+    def __init__(self, listener: Listener, total: int) -> None:
+        super().__init__()
+        self.listener, self.total, self.finished = listener, total, 0
+
+    def show(self, phase: str, step: int, steps: int, seconds_left: float | None) -> None:
+        share = (self.finished + (phase != "features") * step / max(1, steps)) / self.total
+        self.listener(share, f"{phase_label(phase)}, run {self.finished + 1} of {self.total}")
 
 
 def _requests(task: str | Mapping[str, Any]) -> list[Mapping[str, Any]]:
@@ -120,14 +182,18 @@ def complete(
     scheduler: str | None = None,
     out: str | Path | None = None,
     progress: bool = True,
+    listener: Listener = lambda share, doing: None,
 ) -> Outcome:
     """Make sure that a finished run exists for each config."""
     jobs = _plan(configs, user_path(out).absolute() if out else None)
     todo, failures = [job for job in jobs if not (job.path / "summary.json").exists()], dict[str, str]()
     if todo:
         with executor_for(todo, workers, scheduler) as executor:
-            finished = (result for wave in _waves(jobs, todo) for result in run_jobs(wave, executor, progress))
-            for count, (job, failure) in enumerate(finished, start=1):
+            listening = _Listening(listener, len(todo))
+            waves = (run_jobs(wave, executor, progress, [listening]) for wave in _waves(jobs, todo))
+            for count, (job, failure) in enumerate(itertools.chain.from_iterable(waves), start=1):
+                listening.finished = count
+                listener(count / len(todo), f"Finished {count} of {len(todo)} runs")
                 name = " ".join(
                     f"{key}={value}" for key, value in (job.config.request() | {"seed": job.config.seed}).items()
                 )
@@ -178,6 +244,7 @@ def sweep(
     -------
     Outcome
         Its ``runs`` are in the order of the grid, and its ``failures`` say what went wrong with the others.
+        ``table()`` compares the methods, and ``select()`` chooses among the settings without target labels.
 
     Examples
     --------

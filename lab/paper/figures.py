@@ -7,9 +7,10 @@ import pandas as pd
 
 from lab.data.benchmarks.catalogue import availability
 from lab.data.benchmarks.tasks import find_task
-from lab.errors import unknown
+from lab.errors import ConfigError, unknown
 from lab.figures.theme import Figure
 from lab.paper.claims import PLANS, Plan
+from lab.paper.samples import CREDITS, credit
 from lab.runs.run import Run
 
 
@@ -50,7 +51,17 @@ def plan_of(number: int) -> Plan:
     return PLANS[number]
 
 
-def result_of(number: int, tasks: list[str], runs: list[Run], settings: dict[str, Any], chosen: bool) -> Result:
+def _domains(tasks: list[str], shareable: bool) -> list[str]:
+    """The domains that a figure of samples shows."""
+    names = dict.fromkeys(name for task in map(find_task, tasks) for name in (*task.sources, task.target))
+    if not (shown := [name for name in names if name in CREDITS or not shareable]):
+        raise ConfigError(f"The images of {', '.join(names)} may not be published. Choose another task.")
+    return shown
+
+
+def result_of(
+    number: int, tasks: list[str], runs: list[Run], settings: dict[str, Any], chosen: bool, shareable: bool = False
+) -> Result:
     """Draw a figure from its finished ``runs`` or, if it shows samples, ``tasks`` that may be ``chosen``."""
     plan = plan_of(number)
     if plan.trains:
@@ -60,11 +71,19 @@ def result_of(number: int, tasks: list[str], runs: list[Run], settings: dict[str
         caption = (
             f"Task {tasks[0]}{stand_in}; {config.method}, {config.recipe} recipe{changes}; seed {used}; last step."
         )
+        caption += credit([*config.source, config.target]) if plan.draw_shareable else ""
+        drawn = ((shareable and plan.draw_shareable) or plan.draw)(runs)
     else:
-        tasks = tasks[:-1] or tasks  # the task that needs no download stands in only when nothing else is here
+        # The task that needs no download stands in only when there is little else to show.
+        domains = _domains(tasks if shareable else tasks[:-1] or tasks, shareable)
         stand_in = f" (the paper's {plan.tasks[0]} is not here)" * (not chosen and plan.tasks[0] not in tasks)
-        caption = f"Domains of {', '.join(tasks)}{stand_in}."
-    drawn = plan.draw(runs if plan.trains else tasks)
+        why = ", whose images may be published, stand in for the paper's" if shareable else stand_in
+        caption, drawn = f"The domains {', '.join(domains)}{why}.{credit(domains)}", plan.draw(domains)
     held = None if drawn.held is None else bool(drawn.held)
-    verdict = {None: "", True: "The claim held. ", False: "The claim did not hold. "}[held] + drawn.finding
+    opening = {
+        None: "These runs cannot settle it. " * plan.trains,
+        True: "The claim held. ",
+        False: "The claim did not hold. ",
+    }
+    verdict = opening[held] + drawn.finding
     return Result(number, plan.title, plan.claim, drawn.figure, drawn.numbers, verdict, held, caption, runs)
