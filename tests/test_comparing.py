@@ -46,13 +46,13 @@ def test_the_baseline_is_the_stronger_of_source_only_and_the_pretrained_model_on
 def test_the_tests_are_paired_and_corrected_for_their_number():
     random = np.random.default_rng(0)
     base = random.uniform(0.5, 0.8, (4, 3))  # tasks × seeds: far more spread than the gain has
-    better, alike = base + random.normal(0.018, 0.01, base.shape), base + random.normal(0, 0.01, base.shape)
+    better, alike = base + random.normal(0.02, 0.006, base.shape), base + random.normal(0, 0.01, base.shape)
     grids = {"source-only": base, "better": better, "alike": alike}
     found = results({(name, f"t{n}"): row for name, grid in grids.items() for n, row in enumerate(grid)}, before=np.nan)
     table = compare(found.query("method != 'source-only'"), against="alike").set_index("Method")
     for column, axis in (("p (seeds)", 0), ("p (tasks)", 1)):
         expected = ttest_rel(better.mean(axis=axis), alike.mean(axis=axis)).pvalue
-        assert float(table.loc["better", column]) == pytest.approx(expected, abs=6e-4)
+        assert table.loc["better", column] == ("<0.001" if expected < 0.001 else f"{expected:.3f}")
     table, alone = compare(found).set_index("Method"), ttest_rel(better.mean(axis=1), base.mean(axis=1)).pvalue
     assert float(table.loc["better", "p (tasks)"]) == pytest.approx(3 * alone, abs=6e-4)
     assert 3 * alone < 0.05 < float(table.loc["alike", "p (tasks)"])
