@@ -107,18 +107,22 @@ def _photos(cell: Cell, source: np.ndarray, target: np.ndarray, random: np.rando
 def _small_images(
     cell: Cell, source: np.ndarray, target: np.ndarray, random: np.random.Generator
 ) -> tuple[Labelled, ...]:
-    """Glyphs of three strokes, 16 pixels wide. The target's camera slants, blurs and dims them, and adds clutter."""
-    glyphs = random.uniform(-0.7, 0.7, (cell.classes, 4, 2))
+    """Glyphs of three strokes, 16 pixels wide. The target's camera slants, blurs and dims them, and adds clutter.
+
+    Cells of one seed and overlap share their source, so that a sweep need not pre-train for each.
+    """
+    shared = np.random.default_rng([cell.seed, OVERLAPS.index(cell.overlap)])
+    glyphs = shared.uniform(-0.7, 0.7, (cell.classes, 4, 2))
     wobble = {"separate": 0.06, "overlapping": 0.2}[cell.overlap]
     pixels = np.stack(np.meshgrid(*[np.linspace(-1, 1, 16)] * 2), axis=-1)
     domains = []
-    for labels, amount in ((source, 0.0), (target, SHIFTS[cell.shift])):
+    for labels, amount, noise in ((source, 0.0, shared), (target, SHIFTS[cell.shift], random)):
         count = len(labels)
-        corners = glyphs[labels] + wobble * random.normal(size=(count, 4, 2))
+        corners = glyphs[labels] + wobble * noise.normal(size=(count, 4, 2))
         corners = corners @ np.array([[1, 0], [0.45 * amount, 1]]) * (1 - 0.2 * amount)
         along = np.linspace(corners[:, :-1], corners[:, 1:], 12, axis=1).reshape(count, 1, 1, -1, 2)
         ink = np.exp(-((pixels[:, :, None] - along) ** 2).sum(axis=-1).min(axis=-1) / (0.02 + 0.02 * amount))
-        clutter = gaussian_filter(random.normal(size=ink.shape), (0, 1, 1))
-        x = (1 - 0.5 * amount) * ink + amount * (0.3 + 0.25 * clutter) + 0.03 * random.normal(size=ink.shape)
+        clutter = gaussian_filter(noise.normal(size=ink.shape), (0, 1, 1))
+        x = (1 - 0.5 * amount) * ink + amount * (0.3 + 0.25 * clutter) + 0.03 * noise.normal(size=ink.shape)
         domains.append(((255 * x.clip(0, 1)).astype(np.uint8)[..., None], labels))
     return tuple(domains)

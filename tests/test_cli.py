@@ -81,7 +81,7 @@ def test_from_two_tables_to_predictions_and_a_report(command, tmp_path):
     words = ["train", "--source", "old.csv", "--target", "new.csv", "--out", "run"]
     assert "90 rows of 3 columns" in command(*words, "--preview") and not (tmp_path / "run").exists()
     said = command(*words)
-    assert "muda-plus" in said and "Did it help?" in said and (tmp_path / "run" / "report.html").exists()
+    assert "auto" in said and "Did it help?" in said and (tmp_path / "run" / "report.html").exists()
     command("predict", "run", "new.csv", "--out", "again.csv")
     table = pd.read_csv("again.csv", dtype={"input": str})
     assert (tmp_path / "again.csv").read_bytes() == (tmp_path / "run" / "predictions.csv").read_bytes()

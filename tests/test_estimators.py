@@ -15,7 +15,7 @@ from lab.data.toys import Toy
 SHORT = {"pretrain_steps": 40, "network": "bottleneck", "lr": 1e-2, "batch_size": 32}
 
 
-@parametrize_with_checks([lab.AdaptiveClassifier("muda", settings=SHORT, device="cpu")])
+@parametrize_with_checks([lab.AdaptiveClassifier(settings=SHORT, device="cpu")])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -110,7 +110,7 @@ def test_tiny_domains_and_unreadable_files(shapes, tmp_path):
     contents = {path: path.read_bytes() for path in tmp_path.glob("[ab]/**/*.*")}
     with pytest.warns(DataWarning):
         run = lab.train(source=source, target=target, progress=False, **BRIEF)
-    assert run.config.method == "muda-plus" and "cut.png" in " ".join(run.setup["notes"])
+    assert run.config.method == "auto" and "cut.png" in " ".join(run.setup["notes"])
     with pytest.warns(DataWarning) as warned:
         table = run.predict(source).set_index("input")
     assert "bar/cut.png" in " ".join(str(each.message) for each in warned)

@@ -35,6 +35,9 @@ class RawBatch:
         """The batch as a network's input. Each call augments afresh."""
         return view(self.raw, self.preprocessing, augment)
 
+    def __getitem__(self, places: Tensor) -> "RawBatch":
+        return RawBatch(self.raw[places], self.indices[places], self.preprocessing)
+
 
 class Loader:
     """The inputs of one split, held on the device if they are small and decoded ahead of use if not.
@@ -67,6 +70,10 @@ class Loader:
             decoded = decode_ahead((self._items[batch] for batch in ahead), self.preprocessing)
             for pixels, batch in zip(decoded, batches, strict=True):
                 yield RawBatch(upload(pixels, self.device), upload(batch, self.device), self.preprocessing)
+
+    def take(self, indices: np.ndarray) -> RawBatch:
+        """The inputs at ``indices`` as one batch."""
+        return next(self._gather([indices]))
 
     def clean(self, indices: np.ndarray | None = None) -> Iterator[Tensor]:
         """The inputs at ``indices``, or all of them, unaugmented, in batches of nearly equal size."""

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 ORACLES = ("target-only",)  # listed apart, so that a page can mark them without loading torch
 BASELINES = ("dan", "jan", "coral", "dann", "cdan", "adda", "safn", "mcd", "swd", "m3sda", "mcc")  # closed-set
-BUILT_IN = ("muda", "muda-plus", "source-only", "adabn", *ORACLES, *BASELINES, "uan", "ovanet", "sieve")
+BUILT_IN = ("muda", "auto", "muda-plus", "source-only", "adabn", *ORACLES, *BASELINES, "uan", "ovanet", "sieve")
 PAPER_METHOD = "muda"  # the default on the paper's tasks and recipes
-DEFAULT, UNIVERSAL_DEFAULT, BASELINE = "muda-plus", "sieve", "source-only"
+DEFAULT, UNIVERSAL_DEFAULT, BASELINE = "auto", "sieve", "source-only"
 REGISTERED: dict[str, "type[Method]"] = {}
 
 

@@ -1,0 +1,150 @@
+"""Ways to adapt vectors. Each tests its own assumptions, and proposes scores for the target or says why it cannot.
+
+To add one, write a function from a ``Trial`` to ``Proposal``s, and list it in ``CANDIDATES``.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import softmax
+
+from lab.methods.auto.confusion import least_confused
+from lab.methods.auto.discriminant import shares_of
+from lab.methods.auto.evidence import Evidence, distance
+
+FEWEST_ROWS = 30  # in the target
+MOST_OVERLAP = 0.1  # above it, the gaps between groups of samples are not where the classes meet
+CURVED = 0.03  # the overlap that a straight boundary may add
+SIMILAR_MIX = 0.4  # in total variation
+MOST_AMBIGUITY = 0.9
+CUT_TOLERANCE = 0.02
+FIT_SCALE = 0.3  # nats a row, within which two labellings fit about as well
+SCALE_FLOOR = 0.05  # added to standard deviations, so that a nearly constant column is not blown up
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A candidate's scores for the target, (M, K), and its ``votes``: none if its assumptions fail.
+
+    ``reason`` says why, as a clause. A candidate that was ruled out before it was formed has no scores.
+    """
+
+    name: str
+    reason: str
+    votes: float = 0.0
+    scores: np.ndarray | None = None
+
+
+class Trial(Evidence):
+    """The evidence, and the tests that several candidates share."""
+
+    @cached_property
+    def objection(self) -> str:
+        """Why groups of target samples cannot be taken for drifted classes, if there is a reason."""
+        if (count := len(self.inputs.target)) < FEWEST_ROWS:
+            return f"the target has only {count} sample{'s' * (count > 1)}, too few to show how it differs"
+        if not self.shift.drifted:
+            return "the target's classes look as they did in the source"
+        if self.overlap > MOST_OVERLAP:
+            return (
+                f"the source's classes overlap ({self.overlap:.0%} of a class is taken for the one most like it), "
+                "so without labels a drift cannot be told from a change in the class shares"
+            )
+        return ""
+
+    @cached_property
+    def straight(self) -> bool:
+        """Whether a linear discriminant can be fitted, and parts the source's classes about as well as trees do."""
+        return not self.wide and self.linear_overlap <= min(MOST_OVERLAP, self.overlap + CURVED)
+
+    @cached_property
+    def followed(self) -> dict[str, list[np.ndarray]]:
+        """The target's class indices after self-training from each plain model's answers on three forms of it."""
+        source, target, plain = self.pair.source, self.pair.target, self.fitted()
+        centred, scale = target - target.mean(axis=0), (source.std(axis=0) + SCALE_FLOOR)
+        forms = {
+            "as it is": target,
+            "centred": centred + source.mean(axis=0),
+            "rescaled": centred * scale / (target.std(axis=0) + SCALE_FLOOR) + source.mean(axis=0),
+        }
+        members = (plain.linear, plain.forest)
+        return {name: [self.pair.follow(plain.scores_of(m, x)) for m in members] for name, x in forms.items()}
+
+    @cached_property
+    def mix_change(self) -> float:
+        """How far the target's mix of classes seems to be from the source's, by the labellings that fit best."""
+        if not self.straight:
+            guesses = self.spread(self.unadapted).argmax(axis=1)
+            return distance(shares_of(guesses, self.pair.classes), self.source_shares)
+        labellings = [guesses for form in self.followed.values() for guesses in form]
+        changes = [distance(shares_of(guesses, self.pair.classes), self.source_shares) for guesses in labellings]
+        return float(softmax([self.pair.tightness(guesses) / FIT_SCALE for guesses in labellings]) @ changes)
+
+    @cached_property
+    def mix_objection(self) -> str:
+        """Why the target cannot be taken to have the source's mix of classes, if there is a reason."""
+        return "it assumes the source's mix of classes, and the target's differs" * (self.mix_change > SIMILAR_MIX)
+
+    def as_scores(self, *labellings: np.ndarray) -> np.ndarray:
+        """The share of (M,) ``labellings`` that give each row each class, (M, K)."""
+        return np.eye(self.pair.classes)[np.stack(labellings)].mean(axis=0)  # type: ignore[no-any-return]
+
+
+def new_shares(trial: Trial) -> Iterator[Proposal]:
+    """Bayes' rule with the target's class shares, taken half way, so that no class is ruled out."""
+    name = "new class shares"
+    if len(trial.inputs.target) < FEWEST_ROWS:
+        yield Proposal(name, trial.objection)
+    elif trial.shift.drifted:
+        yield Proposal(name, "the inputs have changed in ways that new class shares do not explain")
+    elif not trial.shift.shares_changed:
+        yield Proposal(name, "the class shares show no change")
+    else:
+        scores = trial.unadapted * (1 + trial.shift.shares / (trial.source_shares + 1e-12))
+        reason = "the target looks like the source's classes in other shares"
+        yield Proposal(name, reason, 1, scores / scores.sum(axis=1, keepdims=True))
+
+
+def self_training(trial: Trial) -> Iterator[Proposal]:
+    """Follow each class to where it has drifted. Centring and rescaling first presume the source's mix of classes."""
+    if reason := trial.objection or "it needs straight boundaries, and more rows than columns" * (not trial.straight):
+        yield Proposal("self-training", reason)
+        return
+    for form, labellings in trial.followed.items():
+        name = "self-training" if form == "as it is" else f"self-training on the {form} target"
+        scores = trial.as_scores(*labellings)
+        if not trial.mix_objection:
+            yield Proposal(name, "straight boundaries part the classes, and the mix is much as it was", 2, scores)
+        elif form != "as it is":
+            yield Proposal(name, trial.mix_objection, 0, scores)
+        else:  # with few classes to compare, a group of samples is easily given the wrong name
+            clear = [trial.pair.ambiguity(guesses)[guesses, None] < MOST_AMBIGUITY for guesses in labellings]
+            scores = np.where(np.all(clear, axis=0), scores, trial.unadapted)
+            yield Proposal(name, "it changes only the groups of samples that are clearly nearest one class", 2, scores)
+
+
+def neighbours(trial: Trial) -> Iterator[Proposal]:
+    """Give neighbours in the target the same answer. This assumes nothing about the mix of classes."""
+    name = "agreement among neighbours"
+    if reason := trial.objection or "self-training does the same with more evidence" * trial.straight:
+        yield Proposal(name, reason)
+    else:
+        yield Proposal(name, "the classes form separate groups", 1, trial.spread(trial.unadapted))
+
+
+def least_confusion(trial: Trial) -> Iterator[Proposal]:
+    """MCC's loss, which uses every class. If the target lacks some, it cuts through groups of samples to fill them."""
+    name = "least class confusion"
+    if reason := trial.objection or trial.mix_objection:
+        yield Proposal(name, reason)
+        return
+    guesses = least_confused(trial.pair, linear=trial.wide)
+    if trial.cut(guesses) > trial.cut(trial.unadapted.argmax(axis=1)) + CUT_TOLERANCE:
+        yield Proposal(name, "it parts more neighbours than the unadapted model does", 0, trial.as_scores(guesses))
+    else:
+        yield Proposal(name, "the mix is much as it was, and it keeps neighbours together", 1, trial.as_scores(guesses))
+
+
+CANDIDATES: list[Callable[[Trial], Iterator[Proposal]]] = [new_shares, self_training, neighbours, least_confusion]
