@@ -13,9 +13,10 @@ METHODS = {
 }
 HOOKED = (lab.Method, lab.Callback)  # classes to subclass, whose hooks are listed in a table
 ANALYSES = ("outputs", "curves", "diagnostics", "embeddings", "gradcam", "universal", "spot", "summary")
+ANALYSES += ("drift", "trust")
 VIEWS = (
     *("learning_curve", "compare_curves", "disagreement", "boundaries", "embedding", "gradcam", "confusion"),
-    *("class_accuracy", "calibration", "most_uncertain", "changes", "class_shares"),
+    *("class_accuracy", "calibration", "most_uncertain", "changes", "overview", "drift", "class_shares"),
     *("sample_groups", "threshold_curve", "rejected"),
 )
 

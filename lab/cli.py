@@ -214,7 +214,9 @@ def ask(
 @app.command()
 def teach(
     run: RunFolder,
-    labels: Annotated[Path, typer.Argument(help="A table with the columns input and label, as ask writes it.")],
+    labels: Annotated[
+        Path | None, typer.Argument(help="The table from ask, filled in. By default, the labels that the target has.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="A new folder for the new run.")] = None,
     device: OtherDevice = None,
 ) -> None:
@@ -367,9 +369,8 @@ def runs() -> None:
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-    print(
-        f"{'Note' if category is DataWarning else category.__name__}: {in_terms(message, 'command')}", file=sys.stderr
-    )
+    kind = "Note" if issubclass(category, DataWarning) else category.__name__
+    print(f"{kind}: {in_terms(message, 'command')}", file=sys.stderr)
 
 
 def main() -> None:

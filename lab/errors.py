@@ -50,6 +50,10 @@ class DataWarning(UserWarning):
     """A reader left something out, or assumed something."""
 
 
+class DriftWarning(DataWarning):
+    """New inputs are unlike the target that a run was adapted to."""
+
+
 def unknown(what: str, name: str, choices: Iterable[str]) -> ConfigError:
     """Return the error for a name that is not among ``choices``, with the nearest one suggested."""
     names = list(choices)

@@ -22,6 +22,7 @@ from lab.data.readers.tables import frame_domains
 from lab.errors import ConfigError
 from lab.methods import requested_method
 from lab.methods.base import Method
+from lab.training.calibration import Calibration
 from lab.training.device import choose_device
 from lab.training.evaluation import infer
 from lab.training.fit import fit
@@ -137,7 +138,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
 
         config = with_lengths(self._config({domain.kind for domain in domains}, adapts=X_target is not None), problem)
         self.pipeline_ = Pipeline.choose(config, problem, choose_device(self.device, config.network), cached=False)
-        state = fit(self.pipeline_, make_loaders(problem, self.pipeline_, self.callbacks)[0], self.callbacks)
+        data = make_loaders(problem, self.pipeline_, self.callbacks)[0]
+        state = fit(self.pipeline_, data, [Calibration(), *self.callbacks])
         self.model_, self.findings_ = state.model, state.method.findings()
         if self.pipeline_.preprocessing.features and self.pipeline_.device.type == "cpu":
             self.model_.double()  # as scikit-learn expects, a row's answer then agrees to 1e-7 in any batch

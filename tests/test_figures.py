@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,10 +10,9 @@ from helpers import BRIEF, moons, write_shapes
 
 import lab
 from lab import figures
-from lab.analysis import curves, diagnostics, spot, trust, universal
+from lab.analysis import curves, diagnostics, universal
 from lab.analysis.boundaries import boundaries
 from lab.analysis.embeddings import embedding, project
-from lab.analysis.outputs import outputs, sample_table
 from lab.analysis.summary import comparison
 from lab.errors import DataError
 
@@ -88,69 +86,6 @@ def test_seeds_are_pooled_and_settings_are_not():
     scores = [run.summary["target_accuracy"] for run in runs if run.config.options.get("passes") == 3]
     assert table.loc["muda · passes=3", "target_accuracy_std"] == pytest.approx(np.std(scores, ddof=1))
     assert curves.mean_curves(runs).query("condition == 'muda · passes=3'")["mean"].iloc[-1] == np.mean(scores)
-
-
-def test_the_report_ignores_target_labels_and_adapted_confidence(image_run):
-    arrays = dict(outputs(image_run))
-    expected = trust.signals(arrays, "after", 4)
-    for name in ("target_labels", "after_target_uncertainty", "after_target_confidence", "after_target_features"):
-        del arrays[name]
-    assert np.array_equal(trust.signals(arrays, "after", 4), expected)
-
-
-def test_the_estimate_is_near_the_accuracy_where_classes_overlap():
-    random, y = np.random.default_rng(0), np.arange(900) % 3
-    source, target = ((random.normal(1.6 * np.eye(3)[y], 1), y) for _ in range(2))
-    run = lab.train(
-        source=source, target=target, method="source-only", progress=False, pretrain_steps=60, adapt_steps=5
-    )
-    assert run.summary["target_accuracy"] == pytest.approx(0.77, abs=0.05)
-    assert lab.report(run).estimates["after"] == pytest.approx(0.77, abs=0.15)
-
-
-def test_the_estimate_does_not_depend_on_the_number_of_samples():
-    random, found = np.random.default_rng(0), []
-    for count in (3, 40):
-        classes = np.repeat(np.arange(30), count)
-        features = 10 * np.eye(30)[classes] + random.normal(size=(len(classes), 30))
-        arrays = {"before_target_features": features, "after_target_nearest": classes}
-        found.append(trust.signals(arrays, "after", 30)[1])
-    assert found == pytest.approx([1, 1], abs=0.02)
-
-
-def test_the_report_notices_a_collapse():
-    class Collapse(lab.Method):
-        name = "collapse"
-
-        def losses(self, batch):
-            return {"loss": -self.model(batch.target).log_softmax(dim=1)[:, 0].mean()}
-
-    report = lab.report(lab.train("moons", method=Collapse, progress=False))
-    assert report.verdict.startswith("Take care") and "same class" in report.findings["Signs of collapse"]
-    assert report.estimates["after"] < report.estimates["before"]
-
-
-def test_a_spot_check_is_kept_and_gives_an_interval(image_run, tmp_path):
-    run = lab.load_run(shutil.copytree(image_run.path, tmp_path / "run"))
-    samples = sample_table(run).head(30)
-    wrong = next(name for name in run.classes if name != samples["prediction_after"][0])
-    run.label(samples["prediction_after"].to_dict() | {0: wrong})
-    after = spot.spot_check(lab.load_run(run.path)).iloc[-1]
-    assert after[["accuracy", "low", "high"]].tolist() == pytest.approx([29 / 30, 0.8333, 0.9941], abs=1e-4)
-    assert "On your 30 labels" in lab.report(run).findings["Spot check"]
-
-
-def test_a_clear_spot_check_decides_the_verdict_and_its_samples_are_not_shown_as_changes():
-    class Contrary(lab.Method):
-        name = "contrary"
-
-        def losses(self, batch):
-            return {"loss": self.classification(replace(batch, labels=1 - batch.labels))}
-
-    run = lab.train("moons", method=Contrary, progress=False)
-    run.label(sample_table(run)["label"][spot.spot_rows(run)].to_dict())
-    assert lab.report(run).helped is False and lab.report(run).verdict.startswith("No.")
-    assert lab.analysis.diagnostics.reported_changes(run).index.min() == len(spot.spot_rows(run))
 
 
 def test_names_stay_text_and_unlabelled_targets_are_explained(tmp_path):

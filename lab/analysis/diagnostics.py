@@ -3,16 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from lab.analysis.asking import spot_samples
 from lab.analysis.cache import analysis
-from lab.analysis.embeddings import embedding
-from lab.analysis.outputs import STAGES, class_names, has_images, has_labels, outputs, pictures, raw_rows, sample_table
+from lab.analysis.drift import extremes, histograms
+from lab.analysis.outputs import STAGES, class_names, has_images, has_labels, outputs, pictures, sample_table
 from lab.analysis.spot import spot_rows
 from lab.errors import DataError
 from lab.metrics import class_accuracies
 from lab.runs.run import Run
 from lab.store.files import Arrays
 
-__all__ = ["confusion", "class_accuracy", "calibration", "most_uncertain", "changes"]
+__all__ = ["confusion", "class_accuracy", "precision_and_recall", "calibration", "most_uncertain", "changes"]
 
 BINS = 10
 REPORTED = 24  # changed predictions that a report shows
@@ -80,6 +81,34 @@ def class_accuracy(run: Run) -> pd.DataFrame:
     return table[table["samples"] > 0].reset_index(drop=True)
 
 
+def precision_and_recall(run: Run) -> pd.DataFrame:
+    """Each class's precision and recall, on the target's labels or, without those, on the spot check's.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row a ``class``, with its labelled ``samples``, and both scores before and after adaptation. A score that
+        rests on no sample is NaN. There are no rows if there are no labels.
+
+    Examples
+    --------
+    >>> lab.analysis.diagnostics.precision_and_recall(run)
+    """
+    samples = sample_table(run)
+    labels = samples["label"] if has_labels(run) else pd.Series(run.spot_labels, dtype=object)
+    table = pd.DataFrame({"samples": labels.value_counts()}).reindex(class_names(run)[:-1], fill_value=0)
+    for stage in STAGES:
+        answers = samples[f"prediction_{stage}"][labels.index]
+        table[f"precision {stage}"] = (answers == labels).groupby(answers).mean()
+        table[f"recall {stage}"] = (answers == labels).groupby(labels).mean()
+    return table.dropna(subset=table.columns[1:], how="all").rename_axis("class").reset_index()
+
+
 def calibration(run: Run) -> pd.DataFrame:
     """For each stage and band of confidence: mean ``confidence``, ``accuracy`` and ``samples``. Unknowns aside.
 
@@ -100,14 +129,17 @@ def calibration(run: Run) -> pd.DataFrame:
     parts = []
     for stage in STAGES:
         labels, predictions, _ = _labelled(run, stage)
-        samples = pd.DataFrame(
-            {"confidence": outputs(run)[f"{stage}_target_confidence"], "right": labels == predictions}
-        )
-        samples = samples[predictions < len(run.classes)]
-        bands = samples.groupby((samples["confidence"] * BINS).clip(upper=BINS - 1).astype(int).rename("band"))
-        table = bands.agg(confidence=("confidence", "mean"), accuracy=("right", "mean"), samples=("right", "size"))
+        known = predictions < len(run.classes)
+        table = confidence_bands(outputs(run)[f"{stage}_target_confidence"][known], (labels == predictions)[known])
         parts.append(table.assign(stage=stage))
     return pd.concat(parts, ignore_index=True)
+
+
+def confidence_bands(confidence: np.ndarray, right: np.ndarray) -> pd.DataFrame:
+    """One stage's rows of ``calibration``, from each sample's confidence and whether it is right."""
+    samples = pd.DataFrame({"confidence": confidence, "right": right})
+    bands = samples.groupby((samples["confidence"] * BINS).clip(upper=BINS - 1).astype(int).rename("band"))
+    return bands.agg(confidence=("confidence", "mean"), accuracy=("right", "mean"), samples=("right", "size"))
 
 
 def calibration_error(table: pd.DataFrame) -> float:
@@ -166,7 +198,9 @@ def changes(run: Run) -> pd.DataFrame:
 
 def reported_changes(run: Run) -> pd.DataFrame:
     """The changes that a report shows: without labels, and without the samples whose answers a spot check hides."""
-    return changes(run).drop(index=spot_rows(run), errors="ignore").drop(columns=["label", "outcome"])
+    shown_as = {"prediction_before": "before", "prediction_after": "after", "confidence_after": "confidence"}
+    shown = ["input", *shown_as]
+    return changes(run).drop(index=spot_rows(run), errors="ignore")[shown].rename(columns=shown_as)
 
 
 @analysis
@@ -175,8 +209,8 @@ def report_parts(run: Run) -> Arrays:
     from lab.runs.predictions import write_target_predictions
 
     write_target_predictions(run)
-    embedding(run, "pca")
+    (extremes if has_images(run) else histograms)(run)
     if has_images(run):
         pictures(run, "target", reported_changes(run).index[:REPORTED].tolist())
-    (pictures if has_images(run) else raw_rows)(run, "target", spot_rows(run))
+    spot_samples(run)
     return {}

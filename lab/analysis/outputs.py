@@ -41,7 +41,7 @@ def outputs(run: Run) -> Arrays:
     """Arrays named ``<domain>_<what>`` and ``<stage>_<domain>_<what>``. A missing label is -1."""
     from lab.training.evaluation import infer
 
-    arrays: Arrays = {}
+    arrays: Arrays = {"partial_labels": np.array(len(run.problem.target.partial_labels))}
     domains: tuple[Statistics, ...] = ("source", "target")
     for half, domain in enumerate(domains):
         progress(0.2 + 0.4 * half, f"Running both models on the {domain}")
@@ -112,16 +112,16 @@ def has_images(run: Run) -> bool:
     return not run.preprocessing.features
 
 
-def thumbnails(items: Sequence[object] | np.ndarray) -> np.ndarray:
+def thumbnails(items: Sequence[object] | np.ndarray, side: int = THUMBNAIL) -> np.ndarray:
     """Images as uint8 (N, side, side, 3). Small ones are enlarged pixel by pixel."""
     from PIL import Image, ImageOps
 
     def one(item: object) -> np.ndarray:
-        image = open_image(item, at_least=THUMBNAIL).convert("RGB")  # type: ignore[arg-type]
+        image = open_image(item, at_least=side).convert("RGB")  # type: ignore[arg-type]
         method = Image.Resampling.NEAREST if max(image.size) < THUMBNAIL else Image.Resampling.BICUBIC
-        return np.asarray(ImageOps.pad(image, (THUMBNAIL, THUMBNAIL), method, color="white"))
+        return np.asarray(ImageOps.pad(image, (side, side), method, color="white"))
 
-    return np.array([one(item) for item in items], dtype=np.uint8).reshape(-1, THUMBNAIL, THUMBNAIL, 3)
+    return np.array([one(item) for item in items], dtype=np.uint8).reshape(-1, side, side, 3)
 
 
 @analysis

@@ -1,7 +1,10 @@
 """The spot check: accuracy measured on a few dozen target samples that a person has labelled."""
 
+from dataclasses import dataclass
+
 import pandas as pd
 
+from lab.analysis.judgement import Claim
 from lab.analysis.outputs import STAGES, outputs, sample_table
 from lab.runs.folder import SPOT_SAMPLES
 from lab.runs.run import Run
@@ -47,18 +50,42 @@ def spot_check(run: Run) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def spot_verdict(run: Run) -> tuple[str, bool | None]:
-    """What the labels show, and whether adaptation helped: None unless a sign test settles it."""
+@dataclass(frozen=True)
+class Outcome:
+    """What a spot check shows: ``spot_check``'s ``scores``, and the samples that adaptation fixed and broke."""
+
+    scores: pd.DataFrame
+    fixed: int = 0
+    broke: int = 0
+    claim: Claim = "unsure"  # unless a sign test settles it
+    done: bool = False  # a few samples may have been skipped
+
+    @property
+    def change(self) -> str:
+        """What adaptation did to these samples."""
+        if not self.fixed + self.broke:
+            return "Adaptation fixed none of the spot check's samples, and broke none."
+        chance = ", which could be chance" * (self.claim == "unsure")
+        return f"Adaptation fixed {self.fixed} of the spot check's samples and broke {self.broke}{chance}."
+
+    @property
+    def words(self) -> str:
+        """The scores and the change, or nothing if there are no labels."""
+        if self.scores.empty:
+            return ""
+        count = self.scores["labels"][0]
+        scores = (f"{s.accuracy:.0%} {s.stage} ({s.low:.0%} to {s.high:.0%})" for s in self.scores.itertuples())
+        return f"On your {count} label{'s' * int(count > 1)}: {' and '.join(scores)}. {self.change}"
+
+
+def outcome(run: Run) -> Outcome:
+    """Judge the spot check's labels so far."""
     if not run.spot_labels:
-        return "", None
+        return Outcome(pd.DataFrame())
     from scipy.stats import binomtest
 
     before, after = _marks(run).values()
     fixed, broke = int((after & ~before).sum()), int((before & ~after).sum())
-    helped = fixed > broke if fixed + broke and binomtest(fixed, fixed + broke).pvalue < 0.05 else None
-    meaning = {True: "so it helped", False: "so it did harm", None: "which could be chance"}[helped]
-    change = (
-        f"Adaptation fixed {fixed} and broke {broke}, {meaning}." if fixed + broke else "Both get the same ones right."
-    )
-    scores = (f"{s.accuracy:.0%} {s.stage} ({s.low:.0%} to {s.high:.0%})" for s in spot_check(run).itertuples())
-    return f"On your {len(after)} label{'s' * (len(after) > 1)}: {' and '.join(scores)}. {change}", helped
+    clear = fixed + broke and binomtest(fixed, fixed + broke).pvalue < 0.05
+    claim: Claim = "unsure" if not clear else "helped" if fixed > broke else "harmed"
+    return Outcome(spot_check(run), fixed, broke, claim, len(after) >= 5 / 6 * len(spot_rows(run)))

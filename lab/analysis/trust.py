@@ -1,4 +1,4 @@
-"""Did adaptation help? What can be said without target labels, and with a few from a spot check."""
+"""The report: did adaptation help? What can be said without target labels, and with a few from a spot check."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,21 +6,33 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lab.analysis.cache import analysis, progress
-from lab.analysis.embeddings import principal_components
-from lab.analysis.outputs import STAGES, outputs, sample_table
-from lab.analysis.spot import spot_verdict
-from lab.analysis.universal import source_beliefs
+from lab.analysis import judgement, spot
+from lab.analysis.evidence import evidence
+from lab.analysis.outputs import STAGES, outputs
 from lab.data.domain import some_of
 from lab.runs.run import Run, as_run
 from lab.store.files import Arrays
 
-# The estimate of accuracy is linear in ``signals``. benchmarks/estimate.py fits it on some benchmark pairs, and
-# measures its mean absolute error on the others.
-WEIGHTS = (-0.08, 1.06)
-ERROR, GAIN_ERROR = 0.081, 0.025  # of the accuracy, and of its change through adaptation
-NEIGHBOURS = 0.25  # as a share of the predicted class, so that the estimate does not rise with the number of samples
-DIRECTIONS = 10  # among hundreds of features, some direction tells almost any two domains apart
+__all__ = ["class_shares"]
+
+LITTLE = 0.02  # the share of changed predictions below which adaptation made little difference
+
+
+@dataclass(frozen=True)
+class Report:
+    """A judgement of one run. ``report`` describes its attributes."""
+
+    claim: judgement.Claim
+    accuracy_range: tuple[float, float] | None
+    verdict: str
+    findings: dict[str, str]
+    warning_signs: list[str]
+    changed: float
+    estimates: dict[str, float]
+
+    def lines(self) -> list[str]:
+        """For a terminal."""
+        return [f"Did it help? {self.verdict}", *(f"- {name}: {text}" for name, text in self.findings.items())]
 
 
 def _shares(indices: np.ndarray, classes: int) -> np.ndarray:
@@ -28,48 +40,34 @@ def _shares(indices: np.ndarray, classes: int) -> np.ndarray:
     return counts / max(1, counts.sum())
 
 
-def signals(arrays: Arrays, stage: str, classes: int) -> np.ndarray:
-    """What the estimate of a stage's target accuracy rests on: 1, and the consistency of its predictions.
-
-    That is how often neighbours in the *unadapted* model's features get the same class, beyond chance (Cohen's kappa).
-    The uncertainty and confidence that adaptation optimises play no part, and one class for everything scores 0.
-    """
-    features = arrays["before_target_features"].astype(np.float32)
-    choices = arrays[f"{stage}_target_nearest"][: len(features)]
-    features -= features.mean(axis=0)
-    features /= np.linalg.norm(features, axis=1, keepdims=True) + 1e-9
-    alike = choices[np.argsort(-features @ features.T, axis=1)] == choices[:, None]
-    counts = np.maximum(1, np.round(NEIGHBOURS * (alike.sum(axis=1, keepdims=True) - 1)))
-    agreement = np.mean((alike[:, 1:] & (np.arange(len(choices) - 1) < counts)).sum(axis=1, keepdims=True) / counts)
-    chance = np.sum(_shares(choices, classes) ** 2)
-    return np.array([1, max(0, agreement - chance) / (1 - chance + 1e-9)])
-
-
-@analysis
-def evidence(run: Run) -> Arrays:
-    """For each stage: its ``signals``, and how well a linear classifier tells the domains apart in its features."""
-    arrays, found = outputs(run), Arrays()
-    progress(0.8, "Comparing the domains")
-    for stage in STAGES:
-        source, target = (arrays[f"{stage}_{domain}_features"] for domain in ("source", "target"))
-        both = principal_components(np.concatenate([source, target]), DIRECTIONS)
-        said_source = source_beliefs(both[: len(source)], both[len(source) :]) > 0.5
-        told_apart = (said_source[: len(source)].mean() + 1 - said_source[len(source) :].mean()) / 2
-        found |= {
-            f"{stage}_told_apart": np.array(told_apart),
-            f"{stage}_signals": signals(arrays, stage, len(run.classes)),
-        }
-    return found
-
-
 def class_shares(run: Run) -> pd.DataFrame:
-    """Each class's share of the ``source``, and of the target's predictions ``before`` and ``after``."""
-    arrays, classes = outputs(run), len(run.classes)
+    """Each class's share of the ``source``, its ``estimated`` share of the target, and of the predictions.
+
+    The estimate is the method's own if it has one. Otherwise it comes from the reference classifier by EM or, where
+    the inputs have drifted and EM would mistake that for a change of shares, from the adapted model's predictions.
+
+    Parameters
+    ----------
+    run : Run
+        A finished run.
+
+    Returns
+    -------
+    pandas.DataFrame
+        K rows of ``class``, ``source``, ``estimated``, ``before`` and ``after``.
+
+    Examples
+    --------
+    >>> lab.analysis.trust.class_shares(run)
+    """
+    arrays, classes, found = outputs(run), len(run.classes), evidence(run)
     shares = {stage: _shares(arrays[f"{stage}_target_predictions"], classes) for stage in STAGES}
-    return pd.DataFrame({"class": run.classes, "source": _shares(arrays["source_labels"], classes)} | shares)
+    estimated = found["shares"] if not judgement.drift(found) else run.summary.get("findings", {}).get("class_shares")
+    known = {"class": run.classes, "source": _shares(arrays["source_labels"], classes)}
+    return pd.DataFrame(known | {"estimated": shares["after"] if estimated is None else estimated} | shares)
 
 
-def _warning_signs(run: Run, changed: float) -> list[str]:
+def _warning_signs(run: Run) -> list[str]:
     shares, summary, signs = class_shares(run), run.summary, []
     swollen = shares[shares["after"] > 0.15 + np.maximum(1.5 * shares["source"], shares["before"])]["class"]
     emptied = shares[(shares["after"] < 0.1 * shares["before"]) & (shares["before"] > 0.5 * shares["source"])]["class"]
@@ -81,38 +79,45 @@ def _warning_signs(run: Run, changed: float) -> list[str]:
         signs.append("Nearly every target sample gets the same class.")
     if (loss := summary["source_accuracy_before"] - summary["source_accuracy"]) > 0.05:
         signs.append(f"Accuracy on the source fell by {loss * 100:.0f} points.")
-    if changed > 0.5 and not run.config.universal:
-        signs.append("More than half of the predictions changed.")
+    if summary.get("rejected", 0) > 0.5:
+        signs.append(f'Most of the target, {summary["rejected"]:.0%}, is answered "unknown".')
     return signs
 
 
-@dataclass(frozen=True)
-class Report:
-    """A judgement of one run that uses no target labels, other than those of a spot check."""
+def _drift_words(run: Run, found: Arrays) -> str:
+    shares = class_shares(run)
+    if judgement.drift(found):
+        return (
+            f"The inputs have drifted. A classifier tells the target from the source {(1 + found['distance']) / 2:.0%} "
+            "of the time, where 50% is chance, even once their class shares are matched."
+        )
+    moved = shares.loc[(shares["estimated"] - shares["source"]).abs().idxmax()]
+    if abs(moved["estimated"] - moved["source"]) < 0.05:
+        return "No difference between the source's inputs and the target's was found."
+    return (
+        f"Only the class shares seem to differ. The largest change is in '{moved['class']}', from "
+        f"{moved['source']:.0%} of the source to about {moved['estimated']:.0%} of the target."
+    )
 
-    verdict: str
-    findings: dict[str, str]
-    warning_signs: list[str]
-    estimates: dict[str, float]  # of target accuracy at each stage; empty for a universal run
-    helped: bool | None = None  # if a spot check has settled it
 
-    def lines(self) -> list[str]:
-        """For a terminal."""
-        return [f"Did it help? {self.verdict}", *(f"- {name}: {text}" for name, text in self.findings.items())]
+def _accuracy_words(run: Run, bounds: tuple[float, float] | None, measured: bool) -> str:
+    if bounds:
+        how = "by the spot check, with 95% confidence" if measured else "as far as can be told without labels"
+        return f"Between {bounds[0]:.0%} and {bounds[1]:.0%}, {how}."
+    why = "The target may hold new classes" if run.config.universal else "The target is too small or too different"
+    return f"{why}, so this cannot be told without labels. A spot check measures it."
 
 
-def _verdict(estimates: dict[str, float], changed: float, signs: list[str], helped: bool | None) -> str:
-    before, after = (estimates.get(stage, 0.0) for stage in STAGES)
-    if helped is not None:
-        return "Yes, by your spot check." if helped else "No. By your spot check it did harm."
+def _verdict(claim: judgement.Claim, reason: str, changed: float, signs: list[str]) -> str:
+    if claim != "unsure":
+        return f"{'Yes' if claim == 'helped' else 'No, it did harm'}. {reason}"
     if signs:
-        return "Take care: there are signs that adaptation went wrong. Do a spot check before you rely on it."
-    if changed < 0.02:
+        return f"Take care. {signs[0]} Check a few predictions before you rely on them."
+    if changed < LITTLE:
         return f"It made little difference: {changed:.1%} of the predictions changed."
-    if abs(after - before) > 2 * GAIN_ERROR:
-        likely = "Probably" if after > before else "Probably not"
-        return f"{likely}: the estimate moved from {before:.0%} to {after:.0%}. A spot check can confirm it."
-    return "This cannot be told without labels, though nothing looks wrong. A spot check of a few dozen will show."
+    return (
+        f"That cannot be told yet: {changed:.0%} of the predictions changed, and only labels can show which are right."
+    )
 
 
 def report(run: Run | str | Path) -> Report:
@@ -126,38 +131,54 @@ def report(run: Run | str | Path) -> Report:
     Returns
     -------
     Report
-        The judgement, and what it rests on.
+        Its ``claim`` is ``"helped"``, ``"harmed"`` or ``"unsure"``. Its ``accuracy_range`` is (low, high) after
+        adaptation, as fractions, or None if nothing can be known. ``verdict``, ``findings`` and ``warning_signs``
+        say it in words. ``changed`` is the share of predictions that changed, which no gain or loss can exceed.
+        ``estimates`` has the accuracy ``before`` and ``after`` if a spot check or the lack of drift gives them.
 
     Examples
     --------
-    >>> lab.report(run).verdict
+    >>> report = lab.report(run)
+    >>> report.claim, report.accuracy_range
     """
     run = as_run(run)
     run.require()
-    found, samples = evidence(run), sample_table(run)
-    changed = float((samples["prediction_before"] != samples["prediction_after"]).mean())
-    signs = _warning_signs(run, changed)
-    estimates = {stage: float(np.clip(found[f"{stage}_signals"] @ WEIGHTS, 0, 1)) for stage in STAGES}
-    apart = {stage: float(found[f"{stage}_told_apart"]) for stage in STAGES}
-    gap = "hardly differ" if apart["before"] < 0.65 else "differ" if apart["before"] < 0.9 else "are far apart"
-    uncertainty = {stage: samples[f"uncertainty_{stage}"].mean() for stage in STAGES}
-    findings = {
-        "Estimated target accuracy": f"{estimates['before']:.0%} before and {estimates['after']:.0%} after. On "
-        f"benchmarks that it was not fitted on, this estimate was off by {ERROR * 100:.0f} points on average.",
-        "Distance": f"In the model's features, the domains {gap}. A linear classifier tells them apart "
-        f"{apart['before']:.0%} of the time before adaptation and {apart['after']:.0%} after (50% is chance).",
-        "Changed predictions": f"{changed:.1%} of {len(samples):,} target samples.",
-        "Uncertainty": f"{uncertainty['before']:.3f} before and {uncertainty['after']:.3f} after. This is no evidence "
-        "either way, since a model can be sure and yet wrong.",
-        "Signs of collapse": " ".join(signs) or "None found.",
-    }
-    if run.config.universal:
-        estimates = {}
-        findings["Estimated target accuracy"] = "None, since the estimate assumes that the target has no new classes."
-        findings["Answered unknown"] = f"{run.summary['rejected']:.1%} of the target."
+    arrays, found, taught = outputs(run), evidence(run), bool(run.config.taught)
+    changed = float((arrays["before_target_predictions"] != arrays["after_target_predictions"]).mean())
     if run.summary["oracle"]:
-        del findings["Estimated target accuracy"]
-        return Report("This run is an oracle: it trained on the target's labels, and did not adapt.", findings, [], {})
-    spot, helped = spot_verdict(run)
-    findings |= {"Spot check": spot} if spot else {}
-    return Report(_verdict(estimates, changed, signs, helped), findings, signs, estimates, helped)
+        verdict = "This run is an oracle: it trained on the target's labels, and did not adapt."
+        return Report("unsure", None, verdict, {}, [], changed, {})
+    claim: judgement.Claim = "unsure"
+    signs, reason, bounds, estimates = _warning_signs(run), "", None, {}
+    if not run.config.universal:
+        (claim, reason), bounds = judgement.claim(found, taught), judgement.accuracy_range(found, taught)
+        if bounds and not judgement.drift(found):
+            before, after = (float(found[f"{stage}_estimates"][0]) for stage in STAGES)
+            estimates = {"before": float(np.clip(before, after - changed, after + changed)), "after": after}
+    check = spot.outcome(run)
+    if check.claim != "unsure" or {"helped": check.fixed < check.broke, "harmed": check.fixed > check.broke}.get(claim):
+        claim, reason = check.claim, check.change
+    verdict = _verdict(claim, reason, changed, signs)
+    if check.done:
+        scores = check.scores.set_index("stage")
+        bounds, estimates = (scores["low"]["after"], scores["high"]["after"]), scores["accuracy"].to_dict()
+        verdict = f"{verdict if claim != 'unsure' or changed < LITTLE else check.change}"
+        verdict = f"Your spot check measured {estimates['after']:.0%} accuracy. {verdict}"
+    findings = {
+        "Spot check": check.words,
+        "What the method did": " ".join(run.summary.get("findings", {}).get("explanation", ())),
+        "Accuracy on the target": _accuracy_words(run, bounds, check.done),
+        "The two domains": _drift_words(run, found),
+        "Changed predictions": f"{changed:.1%} of {len(arrays['target_labels']):,}, so accuracy has moved by at most "
+        f"{changed * 100:.1f} points.",
+        "Answered unknown": f"{run.summary['rejected']:.1%} of the target." if run.config.universal else "",
+        "Signs of collapse": " ".join(signs) or "None found.",
+        "Labels at hand": _labels_at_hand(run, int(arrays.get("partial_labels", 0))),
+    }
+    findings = {name: text for name, text in findings.items() if text}
+    return Report(claim, bounds, verdict, findings, signs, changed, estimates)
+
+
+def _labels_at_hand(run: Run, count: int) -> str:
+    unused = count and not run.config.taught and not run.config.universal
+    return f"The target has {count:,} labels, which this run did not use. You can teach them to it." if unused else ""

@@ -67,7 +67,7 @@ def report_view(run: Run) -> None:
     if not ready(run, outputs) or not ready(run, trust.evidence):
         return
     report = trust.report(run)
-    box = {True: st.success, False: st.error, None: st.warning if report.warning_signs else st.info}[report.helped]
+    box = {"helped": st.success, "harmed": st.error}.get(report.claim, st.warning if report.warning_signs else st.info)
     box(f"**{literal(report.verdict)}**")
     st.markdown("\n".join(f"- **{name}.** {literal(text)}" for name, text in report.findings.items()))
 

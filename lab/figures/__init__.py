@@ -14,6 +14,7 @@ _FIGURES = {
     "errors": ("confusion", "class_accuracy", "calibration", "class_shares"),
     "pictures": ("gradcam", "gradcam_rows", "most_uncertain", "changes", "rejected", "samples"),
     "unknowns": ("sample_groups", "threshold_curve", "commonness"),
+    "report": ("overview", "drift"),
     "html": ("report_page",),
 }
 _HOMES = {name: module for module, names in _FIGURES.items() for name in names}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lab.analysis import diagnostics, trust
-from lab.figures.theme import NEUTRAL, SOURCE, STAGE_TITLES, STAGES, TARGET, Figure, Panels, plains, tint
+from lab.figures.theme import ALERT, NEUTRAL, SOURCE, STAGE_TITLES, STAGES, TARGET, Figure, Panels, plains, tint
 from lab.runs.run import Run
 
 
@@ -101,6 +101,8 @@ def class_shares(run: Run) -> Figure:
         panels.add(
             0, type="bar", x=plains(table["class"]), y=table[column], name=names[column], marker={"color": colour}
         )
+    mark = {"mode": "markers", "marker": {"color": ALERT, "symbol": "diamond", "size": 10}}
+    panels.add(0, x=plains(table["class"]), y=table["estimated"], name="estimated in the target", **mark)
     panels.axes(0, {"type": "category"}, {"title": "share", "tickformat": ".0%"})
     return panels.figure()
 

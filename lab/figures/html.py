@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
+import pandas as pd
+
 from lab.analysis import diagnostics, trust
 from lab.analysis.outputs import has_images
 from lab.analysis.preview import describe_network
 from lab.analysis.summary import method_label
 from lab.figures.errors import class_shares
-from lab.figures.maps import embedding
 from lab.figures.pictures import changes
+from lab.figures.report import drift, overview
 from lab.figures.theme import Figure
 from lab.runs.run import Run
 
@@ -21,6 +23,17 @@ _STYLE = (
     "th,td{text-align:left;vertical-align:top;padding:.35em 1em .35em 0;border-bottom:1px solid #ddd}"
     "table{border-collapse:collapse;width:100%}.verdict{background:#fdf3dc;padding:1em;border-radius:6px}"
 )
+CAPTIONS = {  # the report's sections, in the file and on the page
+    "columns": ("The columns that changed most", "Each percentage is the part of the two distributions that differs."),
+    "images": ("How the images differ", "The last row shows what is new in the target."),
+    "shares": ("Class shares", "Adaptation often pulls the predictions towards the source's shares, right or wrong."),
+    "classes": (
+        "Precision and recall",
+        "Precision is the share of a class's predictions that are right, and recall the share of its samples that "
+        "are found. These use the target's labels, or else the spot check's.",
+    ),
+    "changes": ("Predictions that changed", "A random choice. If the new answers look better to you, it helped."),
+}
 
 
 def _document(title: str, parts: Sequence[str | Figure]) -> str:
@@ -57,26 +70,25 @@ def write_images(figures: dict[Path, Figure]) -> str:
     return ""
 
 
+def _table(table: pd.DataFrame, numbers: str) -> str:
+    return str(table.head(100).to_html(index=False, border=0, float_format=numbers.format, na_rep="–"))
+
+
 def report_page(run: Run) -> str:
-    """The report on a run, as one HTML file. It uses no target labels, other than those of a spot check."""
-    report, changed = trust.report(run), diagnostics.reported_changes(run)
+    """The report on a run, as one HTML file."""
+    report, images = trust.report(run), has_images(run)
     how = f"{method_label(run)} on {describe_network(run.config)}; {run.config.recipe} recipe, seed {run.config.seed}."
-    findings = "".join(
-        f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>" for name, text in report.findings.items()
-    )
+    heading = {name: "<h2>{}</h2><p>{}</p>".format(*map(escape, caption)) for name, caption in CAPTIONS.items()}
     parts: list[str | Figure] = [
         f'<p>{escape(how)}</p><p class="verdict"><b>Did it help?</b> {escape(report.verdict)}</p>',
-        f"<table>{findings}</table>",
-        *(f"<p>Note: {escape(note)}</p>" for note in run.setup["notes"]),
-        "<h2>Predicted classes</h2><p>A class that swells or empties after adaptation is a sign of collapse.</p>",
-        class_shares(run),
-        "<h2>The two domains in the features</h2><p>After adaptation the target should lie among the source.</p>",
-        embedding(run, "pca"),
+        overview(run),
+        *(f"<p><b>{escape(name)}.</b> {escape(text)}</p>" for name, text in report.findings.items()),
+        *(heading["images" if images else "columns"], drift(run), heading["shares"], class_shares(run)),
     ]
-    if len(changed):
-        names = {"prediction_before": "before", "prediction_after": "after", "confidence_after": "confidence"}
-        table = changed.head(100)[["input", *names]].rename(columns=names)
-        parts.append("<h2>Predictions that changed</h2><p>A random choice of them.</p>")
-        parts += [changes(run)] if has_images(run) else []
-        parts.append(table.to_html(index=False, border=0, float_format="%.2f"))
+    if len(scores := diagnostics.precision_and_recall(run)):
+        parts += [heading["classes"], _table(scores, "{:.0%}")]
+    if len(changed := diagnostics.reported_changes(run)):
+        parts += [heading["changes"], *([changes(run)] if images else []), _table(changed, "{:.2f}")]
+    if notes := run.setup["notes"]:
+        parts += ["<h2>How the data was read</h2>", *(f"<p>{escape(note)}</p>" for note in notes)]
     return _document(f"Report: {run.name}", parts)

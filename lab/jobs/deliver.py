@@ -24,7 +24,7 @@ def deliver(run: Run) -> tuple[Path, Path]:
     """Write ``predictions.csv`` and ``report.html`` into the run's folder, and all that the report's page shows."""
     with run.locked():
         from lab.analysis.diagnostics import report_parts
-        from lab.analysis.trust import evidence
+        from lab.analysis.evidence import evidence
         from lab.runs.predictions import write_target_predictions
 
         evidence(run)  # first, since the page gives its verdict as soon as it has this

@@ -299,12 +299,33 @@ class RunFolder:
         """Whether the run has been asked to stop."""
         return (self.path / "stop").exists()
 
-    # Labels from a spot check, which serve evaluation only.
+    # Labels that a person gave: in a spot check, which serves evaluation only, or in answer to ``ask``.
+
+    def _labels(self, file: str) -> dict[int, str]:
+        return {int(key): str(name) for key, name in self._read(file).items()}
+
+    def _add_labels(self, file: str, labels: dict[int, str | None]) -> None:
+        allowed = [*self.classes, *["unknown"] * self.config.universal]
+        given = {int(key): None if name is None else str(name) for key, name in labels.items()}
+        if wrong := [name for name in given.values() if name is not None and name not in allowed]:
+            raise unknown("class", wrong[0], allowed)
+        with FileLock(self.path / "record.lock"):
+            merged = self._labels(file) | given
+            write_json(self.path / file, {key: name for key, name in merged.items() if name is not None})
+
+    @property
+    def answers(self) -> dict[int, str]:
+        """Class names that were given in the browser for asked samples, by their place in the target."""
+        return self._labels("answers.json")
+
+    def answer(self, labels: dict[int, str | None]) -> None:
+        """Add or change ``answers``. None takes one back."""
+        self._add_labels("answers.json", labels)
 
     @property
     def spot_labels(self) -> dict[int, str]:
         """Class names that a person gave, by the sample's place in the run's fixed random order of the target."""
-        return {int(row): str(name) for row, name in self._read("spot-check.json").items()}
+        return self._labels("spot-check.json")
 
     def label(self, labels: dict[int, str | None]) -> None:
         """Add or change labels of the spot check. They measure accuracy, and never reach training.
@@ -319,12 +340,7 @@ class RunFolder:
         >>> run.label({0: run.classes[0]})
         >>> run.label({0: None})
         """
-        allowed = [*self.classes, *["unknown"] * self.config.universal]
-        if wrong := [name for name in labels.values() if name is not None and name not in allowed]:
-            raise unknown("class", wrong[0], allowed)
-        with FileLock(self.path / "record.lock"):
-            merged = self.spot_labels | labels
-            write_json(self.path / "spot-check.json", {row: name for row, name in merged.items() if name is not None})
+        self._add_labels("spot-check.json", labels)
 
     # Housekeeping.
 
@@ -350,7 +366,7 @@ def remove_files(folder: Path) -> None:
     shutil.rmtree(folder / "cache", ignore_errors=True)
     own = ["run.json", "setup.json", "status.json", "summary.json", "metrics.jsonl", "worker.log", "stop", INPUTS]
     own += ["run.lock", "record.lock", "before.safetensors", "after.safetensors", "checkpoint.safetensors"]
-    own += ["spot-check.json", "predictions.csv", "report.html"]
+    own += ["spot-check.json", "answers.json", "predictions.csv", "report.html"]
     for path in [*(folder / name for name in own), *folder.glob(".*.partial")]:
         path.unlink(missing_ok=True)
     if folder.exists() and not any(folder.iterdir()):

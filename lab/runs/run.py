@@ -87,6 +87,7 @@ class Run(RunFolder):
         -------
         pandas.DataFrame
             One row a sample. ``input`` names it as ``predict`` does, and ``label`` is empty, for you to fill in.
+            A table's own columns follow, as they were written.
 
         Examples
         --------
@@ -94,8 +95,15 @@ class Run(RunFolder):
         """
         import pandas as pd
 
+        from lab.data.loading import rows_as_written
+
         positions = self.asked_positions(count)
-        return pd.DataFrame({"input": self.named_target()[0].take(positions).names, "label": None})
+        target = self.named_target()[0].take(positions)
+        asked = pd.DataFrame({"input": target.names, "label": None})
+        if not self.preprocessing.columns:
+            return asked
+        cells = rows_as_written(self.config, self.problem, positions.tolist()).reset_index(drop=True)
+        return asked.join(cells.rename(columns=lambda name: name + " (yours)" * (name.strip().lower() in asked)))
 
     def asked_positions(self, count: int) -> "np.ndarray":
         """The places, in the target's training split, of the samples that ``ask`` picks."""
@@ -111,7 +119,7 @@ class Run(RunFolder):
             raise ConfigError(f"Ask for 1 to {ASK_LIMIT:,} labels at a time.")
         target = self.problem.target
         spot = scored_positions(target, self.config)[:SPOT_SAMPLES] if target.test is target.train else np.array([])
-        untaught = np.setdiff1d(np.arange(len(target.train)), [*self.config.taught])
+        untaught = np.setdiff1d(np.arange(len(target.train)), [*self.config.taught, *target.partial_labels])
         allowed = np.setdiff1d(untaught, spot[: max(1, len(untaught) - count)])  # a tiny target has a smaller check
         if not len(allowed):
             raise DataError("There is no target sample left to ask about.")
@@ -119,7 +127,7 @@ class Run(RunFolder):
         return choose(self.model("before"), self.model("after"), data, min(count, len(allowed)), allowed)
 
     def teach(
-        self, labels: Any, out: str | Path | None = None, device: str | None = None, progress: bool = True
+        self, labels: Any = None, out: str | Path | None = None, device: str | None = None, progress: bool = True
     ) -> "Run":
         """Train a new run that also learns from labels of target samples. This run stays as it is.
 
@@ -127,8 +135,9 @@ class Run(RunFolder):
 
         Parameters
         ----------
-        labels : dict, data frame, str or Path
+        labels : dict, data frame, str or Path, optional
             ``{input: label}``, or the table from ``ask`` with ``label`` filled in. Empty labels are passed over.
+            By default, the labels that a partly labelled target has, and those that were given in the browser.
         out : str or Path, optional
             A new folder for the new run.
         device : str, optional
@@ -147,19 +156,31 @@ class Run(RunFolder):
         >>> better = run.teach({name: "1" for name in asked["input"]})
         """
         from lab.runs.storage import complete
+        from lab.runs.teaching import locate_labels, read_labels
 
-        better = self.with_labels(labels, out, device)
+        if labels is None:
+            taught = self.labels_at_hand() | self.answers
+        else:
+            taught = locate_labels(read_labels(labels), self.named_target()[0].names, self.classes)  # type: ignore[arg-type]
+        better = self.with_taught(taught, out, device)
         complete(better, networks=self.networks, progress=progress)
         return better
 
-    def with_labels(self, labels: Any, out: str | Path | None = None, device: str | None = None) -> "Run":
-        """The run that ``teach`` makes, not yet trained. It takes over the spot check's labels."""
+    def labels_at_hand(self) -> dict[int, str]:
+        """The labels of a partly labelled target, by their place in it."""
+        from lab.runs.teaching import class_named
+
+        names, given = self.named_target()[0].names, self.problem.target.partial_labels
+        return {place: class_named(label, names[place], self.classes) for place, label in given.items()}  # type: ignore[index]
+
+    def with_taught(self, taught: dict[int, str], out: str | Path | None = None, device: str | None = None) -> "Run":
+        """The run that ``teach`` makes from classes by place in the target, untrained. It keeps the spot check."""
         from lab.data.domain import scored_positions
-        from lab.runs.teaching import check_teachable, locate_labels, read_labels, taught_config
+        from lab.runs.teaching import check_teachable, taught_config
 
         check_teachable(self.config, self.require()["oracle"])
-        names, target = self.named_target()[0].names, self.problem.target
-        if not (taught := locate_labels(read_labels(labels), names, self.classes)):  # type: ignore[arg-type]
+        target = self.problem.target
+        if not taught:
             raise DataError("There are no labels to teach. Fill in the column 'label' of what ask gave.")
         config = taught_config(self.config, taught, device)
         if not len(order := scored_positions(target, config)):

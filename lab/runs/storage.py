@@ -18,6 +18,7 @@ from lab.process import command_line
 from lab.runs.folder import RunFolder
 from lab.runs.inputs import record_inputs
 from lab.runs.tensors import read_tensors, write_tensors
+from lab.training.calibration import Calibration
 from lab.training.callbacks import ProgressBar, ProgressCallback
 from lab.training.device import choose_device, environment, nearest_device, stored_dtype
 from lab.training.evaluation import Evaluation, summarise
@@ -151,7 +152,7 @@ def _train(run: RunFolder, problem: Problem, networks: Networks | None, shown: l
     checkpoint = read_checkpoint(run)
     checkpoint.seconds += time.monotonic() - began
     run.replace_rows(checkpoint.history)  # later rows are about to be made again
-    fit(pipeline, data, [Evaluation(test), *callbacks], checkpoint)
+    fit(pipeline, data, [Calibration(), Evaluation(test), *callbacks], checkpoint)
 
 
 def complete(

@@ -42,12 +42,21 @@ def read_labels(labels: Any) -> list[tuple[str, str]]:
     return [(_INERT.sub("", name), _INERT.sub("", label)) for name, label in pairs if label]
 
 
+def class_named(label: str, name: object, classes: Sequence[str]) -> str:
+    """The class that the ``label`` of the input ``name`` means, in the run's own spelling."""
+    if label in classes:
+        return label
+    if found := [own for own in classes if name_key(own) == name_key(label)]:
+        return found[0]
+    raise DataError(f"The label '{label}' of '{name}' is not a class. Choose from: {some_of(classes, 20)}.")
+
+
 def locate_labels(pairs: Sequence[tuple[str, str]], names: Sequence[Any], classes: Sequence[str]) -> dict[int, str]:
     """Each label's class, by the position of its input among ``names``.
 
     A spreadsheet drops leading zeros, so a name that matches nothing as it is written is matched as classes are.
     """
-    exact, loose, spelling = defaultdict(list), defaultdict(list), {name_key(name): name for name in classes}
+    exact, loose = defaultdict(list), defaultdict(list)
     for position, name in enumerate(map(str, names)):
         exact[name].append(position)
         loose[name_key(name)].append(position)
@@ -56,9 +65,7 @@ def locate_labels(pairs: Sequence[tuple[str, str]], names: Sequence[Any], classe
         if len(found := exact.get(name) or loose.get(name_key(name), [])) != 1:
             problem = f"{len(found)} inputs are" if found else "No input that the run adapted on is"
             raise DataError(f"{problem} called '{name}'. Name each as ask does, such as '{names[0]}'.")
-        if name_key(label) not in spelling:
-            raise DataError(f"The label '{label}' of '{name}' is not a class. Choose from: {some_of(classes, 20)}.")
-        if taught.setdefault(found[0], spelling[name_key(label)]) != spelling[name_key(label)]:
+        if taught.setdefault(found[0], spelt := class_named(label, name, classes)) != spelt:
             raise DataError(f"'{name}' has two different labels. Keep one.")
     return taught
 

@@ -14,6 +14,7 @@ from lab.methods import find_method
 from lab.metrics import disagreement
 from lab.models.dropout import Masks
 from lab.models.model import Model, Statistics, uncertainty
+from lab.models.novelty import unusual
 from lab.models.statistics import statistics_for_source
 from lab.training.setup import TestData
 from lab.training.state import Callback, Row, State
@@ -32,6 +33,7 @@ class Outputs:
     scores: np.ndarray  # (N, K) the calibrated outputs, with dropout off
     decoded: np.ndarray  # (N,) the answer, were nothing rejected
     knownness: np.ndarray  # (N,) what the model's rule for unknowns looks at; zeros without a rule
+    unusual: np.ndarray  # (N,) whether it is unlike the run's target
     uncertainty: np.ndarray  # (N,) eq. 15 over the fixed masks
     votes: np.ndarray  # (N, HYPOTHESES) the class that each fixed mask picks
     features: np.ndarray  # (N, width)
@@ -49,7 +51,7 @@ def infer(model: Model, batches: Iterable[Tensor], seed: int | None = None, feat
 
     An input's result does not depend on its batch.
     """
-    columns: list[list[Tensor]] = [[] for _ in range(6)]
+    columns: list[list[Tensor]] = [[] for _ in range(7)]
     stacks, objective = seed is not None and model.drops_in_f, model.objective
     for batch in batches:
         size = len(batch)
@@ -61,6 +63,7 @@ def infer(model: Model, batches: Iterable[Tensor], seed: int | None = None, feat
             outputs = objective.outputs(logits := model.C(z := model.F(x)))
             knownness = model.rule.knownness(x, z, outputs) if model.rule else x.new_zeros(len(x))
             row = [model.calibrated(logits), objective.decode(outputs), knownness]
+            row.append(unusual(model.extras, x if x.ndim == 2 else z))
             if seed is None:
                 row += [x.new_zeros(0), x.new_zeros(0, HYPOTHESES)]
             else:

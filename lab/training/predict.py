@@ -12,18 +12,24 @@ from lab.config import LabelType
 from lab.data.domain import UNKNOWN, Split, as_objects
 from lab.data.images import is_readable
 from lab.data.readers.inputs import read_inputs
-from lab.errors import DataError, DataWarning
+from lab.errors import DataError, DataWarning, DriftWarning
 from lab.models.model import Model
+from lab.models.novelty import has_drifted
 from lab.training.evaluation import infer
 from lab.training.setup import Pipeline
 
 
 def prediction_chunks(pipeline: Pipeline, model: Model, inputs: Any) -> Iterator[pd.DataFrame]:
-    """Predictions for ``inputs``. A blank row gets an empty answer; so does an unreadable image, with a warning."""
+    """Predictions for ``inputs``. A blank row gets an empty answer; so does an unreadable image, with a warning.
+
+    After the last chunk, a warning says if the inputs have drifted well beyond the run's target.
+    """
+    counts = np.zeros(2, dtype=int)  # of unusual inputs, and of all
 
     def rows(split: Split, wanted: np.ndarray) -> pd.DataFrame:
         places = np.flatnonzero(wanted) if wanted.any() else np.arange(1)  # one answer, to learn the columns
         outputs = infer(model, pipeline.loader(split.take(places)).clean(), pipeline.config.seed)
+        counts[:] += outputs.unusual.sum(), len(places)
         columns = model.objective.columns(outputs.scores, outputs.predictions)
         frame = pd.DataFrame(columns | {"uncertainty": outputs.uncertainty}, index=places)
         return frame if wanted.all() else frame[wanted[places]].reindex(range(len(split)))
@@ -42,6 +48,9 @@ def prediction_chunks(pipeline: Pipeline, model: Model, inputs: Any) -> Iterator
             frame = rows(split, wanted & readable)
         frame.insert(0, "input", split.names)
         yield frame
+    if has_drifted(*counts):
+        note = f"{counts[0] / counts[1]:.0%} of these inputs are unlike the target that this run was adapted to"
+        warnings.warn(f"{note}, so the answers may be wrong. Adapt a new run to them.", DriftWarning, stacklevel=2)
 
 
 def _typed(answers: pd.Series, kind: LabelType) -> pd.Series:

@@ -1,8 +1,9 @@
 """Tables as domains: their columns become vectors, matched by name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +79,17 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column], name: str) -> np.ndar
     parts = [np.nan_to_num(scaled).clip(-CLIP, CLIP), np.isnan(numbers[:, [column.gaps for column in numeric]])]
     parts += [_levels(frame, column)[:, None] == np.arange(len(column.levels)) for column in columns if column.levels]
     return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def column_values(x: np.ndarray, columns: Sequence[Column]) -> Iterator[tuple[Column, np.ndarray]]:
+    """What ``encode`` kept of each column: (N,) numbers in their own units with NaN for gaps, or (N, levels) marks."""
+    numeric = [column for column in columns if not column.levels]
+    rest = count(len(numeric))
+    for place, column in enumerate(numeric):
+        values = (x[:, place].astype(np.float64) * column.scale + column.mean).round(5 - int(np.log10(column.scale)))
+        yield column, np.where(x[:, next(rest)] > 0, np.nan, values + 0.0) if column.gaps else values + 0.0
+    for column in (column for column in columns if column.levels):
+        yield column, x[:, [next(rest) for _ in column.levels]] > 0
 
 
 def silent_columns(frame: pd.DataFrame, columns: Sequence[Column], name: str) -> list[str]:

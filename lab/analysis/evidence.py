@@ -1,0 +1,111 @@
+"""What can be measured about a run without target labels. ``judgement.py`` draws the conclusions."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lab.analysis.cache import analysis, progress
+from lab.analysis.outputs import STAGES, sample
+from lab.runs.run import Run
+from lab.store.files import Arrays
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+COMPARED = 750  # of each domain, for the domain classifier
+FEWEST_SKILL = 0.05  # the share of the labels' variance that the reference has to explain, to estimate class shares
+
+
+def estimate_shares(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The target's class shares, from calibrated (N, K) scores on each domain, by EM (Saerens and others).
+
+    They stay the source's unless a likelihood-ratio test finds them changed.
+    """
+    from scipy.special import chdtri
+
+    shares = usual = source.mean(axis=0)
+    for _ in range(200):
+        shares = (with_shares(target, shares / usual).sum(axis=0) + usual) / (len(target) + 1)
+    gain = 2 * np.log(target @ (shares / usual)).sum() / (1 + len(target) / len(source))
+    return shares if gain > chdtri(len(usual) - 1, 0.05) else usual  # type: ignore[no-any-return]
+
+
+def with_shares(scores: np.ndarray, ratios: np.ndarray) -> np.ndarray:
+    """(N, K) scores by Bayes' rule, once each class has become ``ratios`` times as common."""
+    return scores * ratios / (scores @ ratios)[:, None]  # type: ignore[no-any-return]
+
+
+def tell_apart(source: "Tensor", weights: np.ndarray, target: "Tensor") -> tuple[float, np.ndarray]:
+    """Train a domain classifier on the ``weights``-ed source and the target, and test it by leaving one out.
+
+    Returns twice its balanced accuracy less one, which estimates the total variation distance between the domains
+    from below (Ben-David and others), and how target-like it finds each target sample.
+    """
+    import torch
+
+    from lab.models.reference import kernel_ridge
+
+    shares = torch.tensor(np.r_[weights / weights.sum(), np.full(len(target), 1 / len(target))] / 2).float()
+    sides, both = torch.cat([-torch.ones(len(source)), torch.ones(len(target))]), torch.cat([source, target])
+    scores = kernel_ridge(both, sides[:, None], both[:0], 0.3 * (len(both) * shares).clamp_min(1e-4))[0].sum(dim=0)[
+        :, 0
+    ]
+    return float((shares * sides * scores.sign()).sum()), scores[len(source) :].numpy()
+
+
+def consistency(x: "Tensor", answers: np.ndarray, classes: int) -> np.ndarray:
+    """How often a sample's nearest neighbours have its class: as a share, and beyond chance (Cohen's kappa)."""
+    from torch.nn.functional import normalize
+
+    x = normalize(x - x.mean(dim=0))
+    count = min(10, max(3, len(x) // (4 * classes)), len(x) - 1)
+    neighbours = (x @ x.T).fill_diagonal_(-2).topk(count).indices.numpy()
+    alike = (answers[neighbours] == answers[:, None]).mean() if count else 1.0
+    chance = ((np.bincount(answers) / len(x)) ** 2).sum()
+    return np.array([alike, (alike - chance) / (1 - chance + 1e-9)])
+
+
+@analysis
+def evidence(run: Run) -> Arrays:
+    """The reference classifier's view of both domains and of each stage's answers, on the first analysed samples."""
+    import torch
+
+    from lab.data.domain import fixed_sample
+    from lab.models.reference import SAMPLES, Reference, unseen_share, vectors
+    from lab.training.evaluation import infer
+
+    progress(0.3, "Comparing the domains")
+    train, classes = run.problem.source.train, len(run.classes)
+    splits = train.take(fixed_sample(len(train), SAMPLES)), sample(run, "target").take(slice(SAMPLES))
+    labels, (source, target) = np.asarray(splits[0].y), map(run.pipeline.loader, splits)
+    x, new = (vectors(run.model("before"), loader, np.arange(len(loader))) for loader in (source, target))
+    reference = Reference.fit(x, torch.from_numpy(labels), classes, new)
+    on_source, on_target = (scores.double().numpy() + 1e-12 for scores in (reference.source, reference.target))
+
+    truth, usual = np.eye(classes)[labels], on_source.mean(axis=0)
+    skill = 1 - ((on_source - truth) ** 2).sum() / (((usual - truth) ** 2).sum() + 1e-9)
+    shares = estimate_shares(on_source, on_target) if skill >= FEWEST_SKILL else usual
+    weights, right = (shares / usual)[labels], on_source.argmax(axis=1) == labels
+    distance, target_like = tell_apart(x[:COMPARED], weights[:COMPARED], new[:COMPARED])
+    found = {
+        "informative": skill >= FEWEST_SKILL,
+        "recall": np.mean([right[labels == label].mean() for label in np.unique(labels)]),
+        "shares": shares,
+        "distance": distance,
+        "sizes": [weights.sum() ** 2 / (weights**2).sum(), len(new)],  # the source's is its effective size
+        "target_like": target_like,
+        "source_consistency": consistency(x[: len(new)], labels[: len(new)], classes),
+    }
+    progress(0.7, "Checking the predictions")
+    adjusted, answers = with_shares(on_target, shares / usual), {}
+    for stage in STAGES:
+        answers[stage] = infer(run.model(stage), target.clean()).decoded  # type: ignore[arg-type]
+        found[f"{stage}_estimates"] = [s[np.arange(len(new)), answers[stage]].mean() for s in (adjusted, on_target)]
+        found[f"{stage}_consistency"] = consistency(new, answers[stage], classes)
+    own = infer(run.model("after", "source"), source.clean()).decoded
+    lead = np.average((own == labels) - on_source[np.arange(len(own)), own], weights=weights)
+    found |= {
+        "lead": max(0, lead) * unseen_share(len(train)),
+        "changed": (answers["before"] != answers["after"]).mean(),
+    }
+    return {name: np.asarray(value) for name, value in found.items()}
