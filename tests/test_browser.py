@@ -16,6 +16,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import lab
+from lab.analysis.asking import asked_samples
 from lab.analysis.outputs import sample_table
 from lab.dashboard.run_widgets import run_id
 from lab.jobs.deliver import deliver
@@ -350,19 +351,35 @@ def test_your_data_leads_from_an_example_to_predictions(page, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::lab.errors.DataWarning")
-def test_rows_are_labelled_in_the_spot_checks_table(page):
-    run = lab.train(source=sensor_table(), target=sensor_table(True), progress=False, **BRIEF)
+def test_labels_are_given_by_key_and_an_older_tab_undoes_none(page, browser):
+    source = sensor_table().assign(width=lambda rows: rows["width"] / 1e5)
+    run = lab.train(
+        source=source, target=sensor_table(True).assign(width=4.56e-5, site="west"), progress=False, **BRIEF
+    )
     deliver(run)
-    page.goto("/inspect?view=Report")
-    table = page.get_by_test_id("stForm").get_by_test_id("stDataFrame")
-    expect(table).to_be_visible()
-    idle(page)
-    click_in(table, 160, 88)
-    expect(table.get_by_role("gridcell", selected=True, include_hidden=True)).to_have_count(1)
-    page.keyboard.press("Enter")
-    page.get_by_role("option", name="fir").click()
-    expect(table.get_by_role("gridcell", name="fir", include_hidden=True)).to_have_count(1)
-    page.wait_for_timeout(1500)  # the table passes an edit on to its form after a pause
-    page.get_by_role("button", name="Save my labels").click()
-    expect(page.get_by_text("On your 1 label").first).to_be_visible()
-    assert run.spot_labels == {1: "fir"} and "On your 1 label" in (run.path / "report.html").read_text("utf-8")
+    asked = asked_samples(run, 20)["keys"]
+
+    def press(tab, key, then):
+        tab.keyboard.press(key)
+        expect(tab.get_by_text(then)).to_be_visible()
+        expect(tab.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+
+    page.goto("/inspect?view=Label&labels=check")
+    (older := browser.new_page()).goto(page.url)
+    for tab in (page, older):
+        expect(tab.get_by_role("button", name="Next")).to_be_visible()
+    assert {"4.56e-05", "west"} <= set(page.get_by_role("gridcell", include_hidden=True).all_text_contents())
+    for number, key in enumerate("123", start=1):
+        press(page, key, f"Sample {number + 1} of 36. {number} labelled")
+    press(older, "3", "Sample 4 of 36. 3 labelled")
+    older.close()
+    press(page, "ArrowLeft", "Sample 3 of 36")
+    press(page, "Backspace", "2 labelled")
+    assert run.spot_labels == {0: "oak", 1: "fir"}
+
+    page.get_by_text("Teach the model").click()
+    expect(button(page, "Train with 0 labels")).to_be_disabled()
+    press(page, "1", "Sample 2 of 20")
+    button(page, "Train with 1 label").click()
+    taught = wait_for(lambda: [found for found in lab.list_runs() if found.config.taught and found.summary])[0]
+    assert taught.config.taught == {asked[0]: "elm"} and taught.spot_labels == run.spot_labels

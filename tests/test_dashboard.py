@@ -104,12 +104,7 @@ def test_every_view_of_a_run(name, request, tmp_path):
     index.remember(run.path)
     for view in views_of(run):
         app = settled(visit("inspect", run=run_id(run), view=view))
-        assert app.subheader and (view in ("Export", "Details") or app.get("plotly_chart")), view
-    if name != "moons_run":  # rows are labelled in a table, which only the browser test can edit
-        app = settled(visit("inspect", run=run_id(run), view="Report"))
-        app.selectbox(key=f"spot-{run_id(run)}-2").set_value(run.classes[1])
-        assert any("On your 1 label" in text.value for text in press(app, "Save my labels").markdown)
-        assert run.spot_labels == {2: run.classes[1]}
+        assert app.get("plotly_chart") or (view in ("Export", "Details", "Label") and app.caption), view
 
 
 def test_a_view_whose_data_is_gone_says_so(shapes, tmp_path):

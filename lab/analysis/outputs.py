@@ -128,12 +128,3 @@ def thumbnails(items: Sequence[object] | np.ndarray, side: int = THUMBNAIL) -> n
 def pictures(run: Run, domain: str, rows: Sequence[int]) -> Arrays:
     """``images``: thumbnails of the analysed samples at ``rows``."""
     return {"images": thumbnails(sample(run, domain).x[list(rows)])}
-
-
-@analysis
-def raw_rows(run: Run, domain: str, rows: Sequence[int]) -> Arrays:
-    """``cells`` and ``columns``: the target's analysed vectors at ``rows``, as the user wrote them."""
-    from lab.data.loading import rows_as_written
-
-    frame = rows_as_written(run.config, run.problem, sample_positions(run, domain)[list(rows)].tolist(), test=True)
-    return {"cells": frame.to_numpy(dtype=str), "columns": frame.columns.to_numpy(dtype=str)}

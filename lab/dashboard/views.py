@@ -13,6 +13,7 @@ from lab.analysis.gradcam import gradcam, map_table
 from lab.analysis.outputs import has_images, has_labels, outputs, pictures, sample_table
 from lab.dashboard import address
 from lab.dashboard.export_view import export_view
+from lab.dashboard.labelling import label_view
 from lab.dashboard.report_view import report_view
 from lab.dashboard.run_widgets import curve_panel, ready, run_id
 from lab.dashboard.unknowns_view import unknowns_view
@@ -165,7 +166,7 @@ def _errors(run: Run) -> None:
             chart(figures.calibration(run), "calibration", lambda: diagnostics.calibration(run))
     else:
         st.info(
-            "Confusion, accuracy by class and calibration need target labels. The Report view has a spot "
+            "Confusion, accuracy by class and calibration need target labels. The Label view has a spot "
             "check in their place."
         )
     section(
@@ -204,6 +205,7 @@ def views_of(run: Run) -> dict[str, Callable[[Run], None]]:
         ("Errors", _errors, True),
         ("Unknowns", unknowns_view, run.config.universal),
         ("Report", report_view, True),
+        ("Label", label_view, True),
         ("Export", export_view, True),
         ("Details", _details, True),
     ]

@@ -6,12 +6,13 @@ from lab.analysis.summary import describe
 from lab.dashboard import address
 from lab.dashboard.data_form import ROLES, data_step, preview_step
 from lab.dashboard.export_view import export_view
+from lab.dashboard.labelling import label_view
 from lab.dashboard.report_view import report_view
 from lab.dashboard.run_widgets import curve_panel, form_state, inspect_link, run_id, state_panel, until_finished
 from lab.dashboard.widgets import literal, section
 from lab.runs.run import Run, list_runs
 
-STEPS = ("data", "preview", "adapt", "report", "export")
+STEPS = ("data", "preview", "adapt", "report", "label", "export")
 EARLIER = 8
 
 
@@ -61,7 +62,7 @@ else:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(literal(describe(run)), width="content")
         inspect_link(run, "All views of this run")
-    {"report": report_view, "export": export_view}[step](run)
+    {"report": report_view, "label": label_view, "export": export_view}[step](run)
     if later := STEPS[STEPS.index(step) + 1 :]:
         st.button(
             f"Next: {later[0]}", icon=":material/arrow_forward:", on_click=address.write, kwargs={"step": later[0]}
