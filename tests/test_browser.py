@@ -368,7 +368,8 @@ def test_labels_are_given_by_key_and_an_older_tab_undoes_none(page, browser):
     (older := browser.new_page()).goto(page.url)
     for tab in (page, older):
         expect(tab.get_by_role("button", name="Next")).to_be_visible()
-    assert {"4.56e-05", "west"} <= set(page.get_by_role("gridcell", include_hidden=True).all_text_contents())
+    for cell in ("4.56e-05", "west"):
+        expect(page.get_by_role("gridcell", name=cell, include_hidden=True)).to_have_count(1)
     for number, key in enumerate("123", start=1):
         press(page, key, f"Sample {number + 1} of 36. {number} labelled")
     press(older, "3", "Sample 4 of 36. 3 labelled")
