@@ -1,7 +1,10 @@
 """Figures as files that open without a network: single figures, and the report on a run."""
 
+import json
+import tempfile
 from collections.abc import Sequence
 from html import escape
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +13,7 @@ from lab.analysis import diagnostics, trust
 from lab.analysis.outputs import has_images
 from lab.analysis.preview import describe_network
 from lab.analysis.summary import method_label
+from lab.errors import ConfigError
 from lab.figures.errors import class_shares
 from lab.figures.pictures import changes
 from lab.figures.report import drift, overview
@@ -55,14 +59,16 @@ def figure_page(title: str, figure: Figure, paragraphs: Sequence[str]) -> str:
 
 def write_images(figures: dict[Path, Figure]) -> str:
     """Write each figure in the format of its path's ending. Returns why that could not be done, or nothing."""
-    import plotly.io
-
-    heights = [figure.layout.height for figure in figures.values()]
-    scales = [2 if path.suffix == ".png" else 1 for path in figures]
+    look = {
+        path: {"width": WIDTH, "height": each.layout.height, "scale": 2 if path.suffix == ".png" else 1}
+        for path, each in figures.items()
+    }
+    jobs = [{"fig": figures[path], "path": path, "opts": {"format": path.suffix[1:]} | look[path]} for path in figures]
     try:
-        import kaleido  # noqa: F401
+        import kaleido
 
-        plotly.io.write_images(list(figures.values()), list(figures), width=WIDTH, height=heights, scale=scales)
+        # No figure has formulas, and with MathJax the browser would ask another host for it.
+        kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
     except ImportError:
         return 'For PNG, SVG and PDF as well, install the extra: pip install ".[images]". It needs Chrome or Chromium.'
     except RuntimeError as error:
@@ -72,6 +78,24 @@ def write_images(figures: dict[Path, Figure]) -> str:
 
 def _table(table: pd.DataFrame, numbers: str) -> str:
     return str(table.head(100).to_html(index=False, border=0, float_format=numbers.format, na_rep="–"))
+
+
+def can_write_images() -> bool:
+    """Whether the extra for PNG, SVG and PDF is installed."""
+    return find_spec("kaleido") is not None
+
+
+def read_figure(path: Path) -> Figure:
+    """The figure in a file of Plotly's JSON."""
+    return Figure(json.loads(path.read_bytes()))
+
+
+def image_bytes(plot: Path, ending: str) -> bytes:
+    """The figure in a file of Plotly's JSON as a ``png``, ``svg`` or ``pdf`` file, on white."""
+    with tempfile.TemporaryDirectory() as folder:
+        if obstacle := write_images({(path := Path(folder) / f"figure.{ending}"): read_figure(plot)}):
+            raise ConfigError(obstacle)
+        return path.read_bytes()
 
 
 def report_page(run: Run) -> str:
