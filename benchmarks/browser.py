@@ -29,8 +29,8 @@ APP, CHART, WINDOW = ROOT / "app.py", ".js-plotly-plot .main-svg", {"width": 144
 EMPTY_APP = "import plotly.graph_objects as go, streamlit as st\nst.plotly_chart(go.Figure(go.Scatter(y=[1, 3, 2])))"
 # From the key's press to the first frame that the browser paints with new points, and with new scores.
 STOPWATCH = """() => {
-    const old = document.querySelector(".js-plotly-plot");
-    const shows = part => [...document.querySelectorAll(".js-plotly-plot")].some(p => p != old && p.querySelector(part));
+    const plots = () => [...document.querySelectorAll(".js-plotly-plot")], [old] = plots();
+    const shows = part => plots().some(p => p != old && p.querySelector(part));
     const frame = () => new Promise(requestAnimationFrame);
     window.times = new Promise(done => addEventListener("keydown", async event => {
         const times = [];
@@ -111,12 +111,10 @@ def views(browser: Browser) -> None:
         cold = timed(partial(open_page, page, f"{address}/inspect?run={run_id(runs[0])}&view=Features", points))
         print(f"The first analysis, as the first page of a new server: {cold:.2f} s")
         open_page(page, f"{address}/inspect?run={run_id(runs[1])}")
-        print(
-            f"The first analysis, opened as soon as the curves show: {timed(partial(choose, page, 'Features', points)):.2f} s"
-        )
-        print(
-            f"UMAP, until its progress shows above the PCA map: {timed(partial(choose, page, 'UMAP', 'text=This is PCA')):.2f} s"
-        )
+        warm = timed(partial(choose, page, "Features", points))
+        print(f"The first analysis, opened as soon as the curves show: {warm:.2f} s")
+        waiting = timed(partial(choose, page, "UMAP", "text=This is PCA"))
+        print(f"UMAP, until its progress shows above the PCA map: {waiting:.2f} s")
         done = partial(page.wait_for_selector, "text=This is PCA", state="detached", timeout=300_000)
         print(f"UMAP itself, compiling included: {timed(done):.1f} s more")
         seen = {"Disagreement": "supremum", "Errors": "true class", "Curves": "Loss"}

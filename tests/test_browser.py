@@ -20,6 +20,7 @@ from lab.analysis.asking import asked_samples
 from lab.analysis.outputs import sample_table
 from lab.dashboard.run_widgets import run_id
 from lab.jobs.deliver import deliver
+from lab.jobs.figures import write_figures
 from lab.runs import index
 from lab.runs.run import Run
 from lab.training.resolve import resolve
@@ -348,6 +349,22 @@ def test_your_data_leads_from_an_example_to_predictions(page, tmp_path):
     page.goto("/own_data")
     button(page, "Open").click()
     wait_for(lambda: address(page).get("run") == run_id(run))
+
+
+def test_a_figure_is_made_and_saved_and_the_commands_figures_appear(page, tmp_path):
+    write_figures(tmp_path, [1], images=False, tell=lambda text: None, seeds=[7], progress=False, workers=1, **BRIEF)
+    page.goto("/gallery")
+    expect(page.get_by_role("combobox", name="Version")).to_have_value(re.compile("Yours.*seed 7"))
+    page.get_by_text("Two moons", exact=False).first.click()
+    page.get_by_role("spinbutton", name="Seed").fill("5")
+    button(page, "Make it").click()
+    expect(page.get_by_test_id("stProgress")).to_contain_text("Figure 3")
+    expect(page.get_by_role("combobox", name="Version")).to_have_value(re.compile("Yours.*seed 5"))
+    (run,) = (run for run in lab.list_runs() if run.config.seed == 5)
+    title = f"(a) Before: {run.summary['target_accuracy_before']:.1%}"
+    expect(page.locator(PLOT).get_by_text(title)).to_be_visible()
+    assert title in downloaded(page, button(page, "SVG")).read_text("utf-8")
+    assert downloaded(page, button(page, "Numbers (CSV)")).read_text("utf-8").count("\n") > 2
 
 
 @pytest.mark.filterwarnings("ignore::lab.errors.DataWarning")

@@ -6,13 +6,16 @@ import streamlit as st
 
 from lab.dashboard import address
 from lab.dashboard.data_notice import data_notice
+from lab.dashboard.forms import IMAGES
 from lab.dashboard.run_widgets import recipe_and_seed
 from lab.dashboard.terms import in_page_terms
 from lab.dashboard.widgets import DOWNLOAD, chart, literal
+from lab.data.benchmarks.tasks import TASKS
+from lab.data.loading import kinds_of
 from lab.figures.html import can_write_images, image_bytes, read_figure
 from lab.jobs import background_figures
 from lab.paper.claims import PLANS
-from lab.paper.figures import present_tasks, suitable_tasks
+from lab.paper.figures import present_tasks
 from lab.paper.gallery import IMAGE_FORMATS, Kept, made_figures, shipped_figures
 
 
@@ -25,6 +28,12 @@ def follow() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.progress(min(1.0, progress.share), f"Figure {job.number}: {literal(progress.doing)}")
         st.button("Stop", icon=":material/stop:", on_click=background_figures.stop)
+
+
+def suitable_tasks(number: int) -> list[str]:
+    """The figure's own tasks, and then the others of their sort: images, or points in the plane."""
+    own, images = PLANS[number].tasks, {name: kinds_of([task.target]) <= IMAGES for name, task in TASKS.items()}
+    return list(dict.fromkeys([*own, *(name for name in TASKS if images[name] == images[own[0]])]))
 
 
 def form(number: int) -> None:
@@ -59,7 +68,7 @@ def show(kept: Kept) -> None:
     st.markdown(f"**Here.** {literal(record['verdict'])}")
     st.caption(literal(record["caption"]))
     with st.container(horizontal=True, vertical_alignment="center"):
-        about = 'This needs Chrome or Chromium, and the extra: `pip install "uda-lab[images]"`.'
+        about = 'This needs Chrome or Chromium, and the extra: `pip install ".[images]"`.'
         for ending in IMAGE_FORMATS if kept.plot else ():
             content, off = partial(image_bytes, kept.plot, ending), not can_write_images()
             st.download_button(ending.upper(), content, f"{name}.{ending}", disabled=off, **DOWNLOAD)
