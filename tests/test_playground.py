@@ -106,7 +106,7 @@ def test_the_figure_marks_wrong_points_and_its_curves_grow():
     crosses = [trace for trace in figure.data if trace.marker.symbol == "x-thin" and trace.xaxis == "x2"]
     wrong = lanes[1]["frames_predictions"][-1] != lanes[1]["target_labels"]
     assert np.array_equal(crosses[0].x, lanes[1]["target"][::3][wrong[::3], 0])
-    place = figure.frames[0].traces.index(max(n for n, trace in enumerate(figure.data) if trace.xaxis == "x3"))
+    place = max(number for number, trace in enumerate(figure.data) if trace.xaxis == "x3")
     for count, frame in enumerate(figure.frames, start=1):
         assert np.array_equal(frame.data[place].y, lanes[1]["frames_score"][:count])
     assert score_table(*lanes)["loss_uncertainty"].count() == len(figure.frames) - 1

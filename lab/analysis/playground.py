@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 GRID = 45
-NOTCH = 0.25
+NOTCH = 0.2
 REMEMBERED = 32  # animations, of about 3 MB each
 TIE = 0.01  # scores nearer than this differ by chance
 

@@ -1,6 +1,8 @@
 """The playground's figure: methods side by side in the plane and in their features, with growing curves."""
 
+from base64 import b64encode
 from collections.abc import Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,34 +42,36 @@ def playground(*lanes: "Arrays", uncertainty: bool = False, clickable: bool = Fa
     """
     count, scene, trained = len(lanes), lanes[0], "steps" in lanes[0]
     panels = _panels(scene, count, trained)
-    pictures = []
-    for number in range(len(scene.get("steps", ()))):
-        pictures.append([t for lane in range(count) for t in _lane(panels, lanes, lane, number, uncertainty)])
-    # The planes' points never move, and lie over the shades. The marks that move lie over them in turn.
-    marks = [place for place, trace in enumerate(pictures[-1]) if trace.get("marker") is _WRONG] if trained else []
-    order = [place for place in range(len(pictures[-1])) if place not in marks] if trained else []
-    panels.traces += [pictures[-1][place] for place in order]
-    for lane in range(count):
-        for trace in (*planes.points(scene, scene["source"], scene["target"], DRAWN, lane == 0), _added(scene)):
-            panels.add(lane, **trace)
+    still = [
+        [*planes.points(scene, scene["source"], scene["target"], DRAWN, lane == 0), _added(scene)]
+        for lane in range(count)
+    ]
     if not trained:
+        panels.traces = [panels.placed(lane, **trace) for lane in range(count) for trace in still[lane]]
         return panels.figure(dragmode=False)
-    moving = [*range(len(order)), *range(len(panels.traces), len(panels.traces) + len(marks))]
-    panels.traces += [pictures[-1][place] for place in marks]
+    frames = []
+    for number in range(len(scene["steps"])):
+        layers = [pair for lane in range(count) for pair in _lane(lanes, lane, number, uncertainty, still[lane])]
+        # A frame lists the traces that stand still too, or Plotly would draw the others over them.
+        data = [{} if any(trace is each for each in chain(*still)) else _changes(trace) for _, trace in layers]
+        frames.append({"name": str(number), "data": data})
+    panels.traces = [panels.placed(panel, **trace) for panel, trace in layers]
     _curve_axes(panels, lanes)
     _keys(panels, lanes, uncertainty)
     for lane in range(count * clickable):
         panels.add(lane, **_lattice(scene))
-    frames = [
-        {"name": str(number), "traces": moving, "data": [_changes(picture[place]) for place in (*order, *marks)]}
-        for number, picture in enumerate(pictures)
-    ]
     steps = np.max([lane["steps"] for lane in lanes], axis=0)
     return panels.figure(frames, dragmode=False, **_controls(steps, redraw=uncertainty))
 
 
 def _changes(trace: Trace) -> Trace:
-    return {key: trace[key] for key in _MOVING if key in trace}
+    """What a frame holds of a trace. Its points are packed here, which Plotly would take several times as long over."""
+
+    def packed(values: Any) -> Any:
+        flat = isinstance(values, np.ndarray) and values.ndim == 1 and len(values)
+        return {"dtype": "f4", "bdata": b64encode(values.astype("<f4").tobytes()).decode()} if flat else values
+
+    return {key: packed(trace[key]) for key in _MOVING if key in trace}
 
 
 def _panels(scene: "Arrays", count: int, trained: bool) -> Panels:
@@ -91,8 +95,10 @@ def _panels(scene: "Arrays", count: int, trained: bool) -> Panels:
     return panels
 
 
-def _lane(panels: Panels, lanes: "Sequence[Arrays]", lane: int, number: int, uncertainty: bool) -> list[Trace]:
-    """All that moves in a lane, at one frame."""
+def _lane(
+    lanes: "Sequence[Arrays]", lane: int, number: int, uncertainty: bool, points: list[Trace]
+) -> list[tuple[int, Trace]]:
+    """A lane at one frame, as traces with their panels. ``points`` are those of its plane."""
     arrays, count, colour = lanes[lane], len(lanes), LANES[lane - len(lanes)]
     now = {name.removeprefix("frames_"): value[number] for name, value in arrays.items() if name.startswith("frames_")}
     *shades, boundary = planes.regions(arrays, now["scores"], now["margin"])
@@ -110,11 +116,15 @@ def _lane(panels: Panels, lanes: "Sequence[Arrays]", lane: int, number: int, unc
     def curve(values: np.ndarray, name: str, dash: str = "solid", unit: str = ".3f") -> Trace:
         hover = f"{plain(arrays['method'])}, {name}: %{{y:{unit}}} at step %{{x}}<extra></extra>"
         look = {"mode": "lines", "line": {"color": colour, "dash": dash, "width": 2.2}, "showlegend": False}
-        return {"x": arrays["steps"][: number + 1], "y": values[: number + 1], "hovertemplate": hover} | look
+        return {
+            "x": arrays["steps"][: number + 1].tolist(),
+            "y": values[: number + 1].tolist(),
+            "hovertemplate": hover,
+        } | look
 
     supervised, own, names = _losses(arrays)
     layers = {
-        lane: [*shades, lines, boundary, heading, _marks(arrays["target"], wrong, DRAWN)],
+        lane: [*shades, lines, boundary, heading, *points, _marks(arrays["target"], wrong, DRAWN)],
         count: [curve(arrays["frames_score"], str(arrays["measure"]), unit=".1%")],
         count + 1 + lane: [
             *planes.points(arrays, source, target, DRAWN_FEATURES, listed=False),
@@ -122,7 +132,7 @@ def _lane(panels: Panels, lanes: "Sequence[Arrays]", lane: int, number: int, unc
         ],
         2 * count + 1: [curve(supervised, "loss on the source", "dot"), curve(own, names)],
     }
-    return [panels.placed(panel, **trace) for panel, traces in layers.items() for trace in traces]
+    return [(panel, trace) for panel, traces in layers.items() for trace in traces]
 
 
 def _marks(target: np.ndarray, wrong: np.ndarray, most: int) -> Trace:
@@ -133,14 +143,11 @@ def _marks(target: np.ndarray, wrong: np.ndarray, most: int) -> Trace:
 
 def _losses(arrays: "Arrays") -> tuple[np.ndarray, np.ndarray, str]:
     """By frame, the supervised loss and the sum of the method's own, with the names of those."""
-    import pandas as pd
-
-    table = pd.DataFrame(arrays["frames_losses"], columns=arrays["loss_names"])
-    own = table.drop(columns="classification", errors="ignore")
+    own, losses = arrays["loss_names"] != "classification", arrays["frames_losses"]
     supervised, rest = (
-        part.sum(axis=1, min_count=1).to_numpy(float) for part in (table.drop(columns=own.columns), own)
+        np.where(np.isnan(part).all(1), np.nan, np.nansum(part, 1)) for part in (losses[:, ~own], losses[:, own])
     )
-    return supervised, rest, plain(" + ".join(own.columns).replace("_", " ") + " loss")
+    return supervised, rest, plain(" + ".join(arrays["loss_names"][own]).replace("_", " ") + " loss")
 
 
 def _curve_axes(panels: Panels, lanes: "Sequence[Arrays]") -> None:
@@ -163,8 +170,8 @@ def _keys(panels: Panels, lanes: "Sequence[Arrays]", uncertainty: bool) -> None:
     def line(width: float, dash: str = "solid", colour: str = NEUTRAL) -> Trace:
         return {"mode": "lines", "line": {"color": colour, "width": width, "dash": dash}}
 
-    keys = {"answered wrongly": {"mode": "markers", "marker": _WRONG}}
-    keys |= {"boundary (thin: with dropout)": line(2), "loss on source labels": line(2, "dot")}
+    keys = {"wrong answer": {"mode": "markers", "marker": _WRONG}}
+    keys |= {"boundary (thin: dropout)": line(2), "source loss": line(2, "dot")}
     keys |= {
         f"{plain(each['method'])}: {_losses(each)[2]}": line(2, colour=LANES[lane - len(lanes)])
         for lane, each in enumerate(lanes)

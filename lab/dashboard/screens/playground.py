@@ -15,6 +15,7 @@ MEASURES = {
     "accuracy": "**Accuracy** is the share of target points answered rightly. Their labels only score.",
     "H-score": "**H-score** is high only if known classes are right and new ones get “unknown”.",
 }
+PROMPT = "Press Play, and watch what happens to the crosses, in the plane and in the features."
 GUIDE = {
     "The plane": "Each shade is the class that the model answers there, and the thick line is its boundary. Dropout "
     "switches off units at random, which makes many classifiers out of one. The thin lines are ten of them. Where "
@@ -79,7 +80,7 @@ st.session_state["drawn"] = toy, values["seed"]
 
 if not preset or toy.added:
     still = values["dropout_f"] == values["dropout_c"] == 0
-    hint = "With no dropout there is one classifier, and so no uncertainty." if still else "Press Play to see how."
+    hint = "With no dropout there is one classifier, and so no uncertainty." if still else PROMPT
     story.markdown(f"{literal(outcome(*animations))} {hint}")
 for (title, words), column in zip(GUIDE.items(), st.columns(3, gap="medium"), strict=True):
     column.markdown(f"**{title}.** {words}")
