@@ -247,7 +247,7 @@ def test_inspect_shows_a_fair_sample_with_its_stages_answers_and_goes_back(page,
     gallery = page.locator(".st-key-selected-before-target")
     expect(gallery.locator("image").first).to_be_in_viewport()
     shown = table.loc[np.random.default_rng(0).permutation(64)[:24]]
-    captions = [f"{row.label}as {row.prediction_before}" for row in shown.itertuples()]
+    captions = [f"{row.prediction_before}true: {row.label}" for row in shown.itertuples()]
     assert shown["label"].nunique() == 4 and gallery.locator(".annotation-text").all_text_contents()[-24:] == captions
 
     page.get_by_role("radio", name="Errors").click()

@@ -21,7 +21,7 @@ from lab.data.examples import EXAMPLES
 from lab.data.loading import kinds_of, load_problem, locate
 from lab.data.readers.files import keep
 from lab.data.readers.formats import UPLOADS
-from lab.errors import LabError
+from lab.errors import ConfigError, LabError
 from lab.jobs import queue
 from lab.methods import BUILT_IN
 from lab.store.files import key_of
@@ -54,9 +54,12 @@ def _data_input(role: str) -> bool:
     st.file_uploader("Or upload a table, or a zip of images", UPLOADS, key=key, on_change=_upload, args=(role, key))
     try:
         return bool(_path(role) and locate(_path(role)))
+    except ConfigError:  # it lists the built-in domains, which are not what this page is for
+        message = f"{_path(role)} does not exist. Give the whole path."
     except LabError as error:
-        fault.markdown(f":red[{literal(in_page_terms(error))}]")
-        return False
+        message = in_page_terms(error)
+    fault.markdown(f":red[{literal(message)}]")
+    return False
 
 
 def _try(name: str) -> None:

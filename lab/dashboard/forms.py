@@ -120,6 +120,7 @@ def _field(name: str, outcome: Outcome, resolve: Resolver) -> None:
 def settings_form(resolve: Resolver, images: bool, leave_out: Sequence[str] = ()) -> Config | None:
     """A tab for each group of settings that applies. Returns the config, or None while a field is refused."""
     outcome = settle(resolve, images)
+    outcome = outcome._replace(idle=[name for name in outcome.idle if name not in leave_out])
     config, members = outcome.config, {title: list(group.model_fields) for title, group in GROUPS.items()}
     members = {"Training": members.pop("Training"), "Method": list(config.options)} | members
     wanted = {name for name in config.flat() if name not in leave_out and applies(name, config, images)}

@@ -2,9 +2,10 @@
 
 import os
 import re
+from pathlib import Path
 
 from lab.errors import in_terms
-from lab.store.paths import home
+from lab.store.paths import cache_root, home
 
 LABELS = {
     "labels": "Split of classes",
@@ -38,14 +39,19 @@ def label(name: str) -> str:
     return LABELS.get(name, name.replace("_", " ").capitalize())
 
 
+def kept_in(folder: Path) -> str:
+    """A pattern for the place below ``folder`` where the lab keeps a copy, whose name means nothing to the user."""
+    return rf"{re.escape(str(folder) + os.sep)}\w+{re.escape(os.sep)}"
+
+
 def uploads() -> str:
-    """A pattern for the folder in which an upload is kept, whose name means nothing to the user."""
-    return rf"{re.escape(str(home() / 'inputs'))}{re.escape(os.sep)}\w+{re.escape(os.sep)}"
+    """A pattern for the folder of an upload."""
+    return kept_in(home() / "inputs")
 
 
 def in_page_terms(message: object) -> str:
     """A message with fields named in place of flags and keys, and uploads by their own names."""
-    text = re.sub(uploads(), "", str(message))
+    text = re.sub(f"{uploads()}|{kept_in(cache_root() / 'archives')}", "", str(message))
     text = in_terms(re.sub(rf"`({'|'.join(LABELS)})`", lambda found: _field(found[1]), text), "dashboard")
     text = re.sub(r" [^.]*`uda-lab [^`]*` lists [^.]*\.", "", text)
     text = re.sub(r"--set (\w+)(=[^\s.,]+)?|(?<!\S)--([a-z][a-z-]+)", lambda found: _field(found[1] or found[3]), text)

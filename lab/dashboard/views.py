@@ -1,6 +1,7 @@
 """The views of a finished run. Each waits for its analyses, which run elsewhere, and then draws its figures."""
 
 from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -57,8 +58,9 @@ def _selection(run: Run, stage: str, domain: str, rows: list[int]) -> None:
             table.filter(regex=f"^input$|^label$|_{stage}$"), hide_index=True, height=min(380, 38 + 35 * len(rows))
         )
     elif ready(run, pictures, domain, some):
-        captions = [f"{table['label'][row] or 'unlabelled'}\nas {table[f'prediction_{stage}'][row]}" for row in some]
-        figure = gallery(pictures(run, domain, some)["images"], captions, columns=6, cell=56)
+        answers = zip(table[f"prediction_{stage}"][some], table["label"][some], strict=True)
+        captions = [answer + (label and f"\ntrue: {label}") for answer, label in answers]
+        figure = gallery(pictures(run, domain, some)["images"], captions, columns=6, cell=54)
         chart(figure, f"selected-{stage}-{domain}", table.copy, toolbar=False)
 
 
@@ -66,11 +68,12 @@ def _features(run: Run) -> None:
     maps, samples = st.columns([8, 5])
     with maps, st.container(gap="xsmall"):
         section("Features", "After adaptation the target should lie among the source, in tight clusters of one class.")
-        with st.container(horizontal=True, horizontal_alignment="distribute"):
-            look = {"horizontal": True, "label_visibility": "collapsed"}
-            method = address.choice(st.radio, "Map", "map", list(MAPS), "pca", format_func=MAPS.get, **look)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            look: dict[str, Any] = {"label_visibility": "collapsed", "format_func": MAPS.get, "required": True}
+            method = address.choice(st.segmented_control, "Map", "map", list(MAPS), "pca", **look)
             colourings = [name for name in COLOURINGS if name != "error" or has_labels(run)]
-            colour = address.choice(st.radio, "Colour by", "colour", colourings, colourings[0], **look)
+            look = {"label_visibility": "collapsed", "format_func": "Colour by {}".format, "width": 220}
+            colour = address.choice(st.selectbox, "Colour by", "colour", colourings, colourings[0], **look)
         if not ready(run, embedding, "pca"):
             return
         if method != "pca" and not ready(run, embedding, method):

@@ -40,7 +40,7 @@ def image_rows(rows: Sequence[Row], cell: int = CELL) -> Figure:
     """Rows of images, each with a heading at its left and captions under its images."""
     width = cell // 6
     lines = max((len(_caption(caption, width)) for row in rows for caption in row[2]), default=0)
-    pitch = 1.06 + lines * 16 / cell
+    pitch = 1.06 + lines * 18 / cell
     panels, images = Panels([""], height=round(max(1, len(rows)) * pitch * cell) + 24), []
     for down, (_, pixels, captions) in enumerate(rows):
         for across, image in enumerate(pixels):

@@ -8,7 +8,9 @@ from lab.analysis.playground import Play, outcome, score_table
 from lab.dashboard import address, play_controls
 from lab.dashboard.play_controls import LANES
 from lab.dashboard.presets import PRESETS
+from lab.dashboard.terms import in_page_terms
 from lab.dashboard.widgets import about_method, chart, downloads, literal
+from lab.errors import LabError
 from lab.figures.race import CURVES
 
 MEASURES = {
@@ -58,7 +60,7 @@ if preset and not toy.added:
 # The points come first, since they need no training and no torch.
 scene = Play(toy, seed=values["seed"]).scene()
 key.caption(MEASURES[str(scene["measure"])])
-if st.session_state.get("drawn") != (toy, values["seed"]):
+if st.session_state.get("drawn") != (toy, values):
     with slot:
         chart(figures.playground(scene, scene), "points", None, height="stretch", toolbar=False)
 for name, lane in zip(LANES, lanes, strict=True):
@@ -67,16 +69,21 @@ with learner, st.container(gap="xsmall"):
     play_controls.learner_sliders(values)
     st.caption("F is the feature extractor, and C the classifier on top of it.")
 
-# Streamlit can end a run that a later change has outdated whenever its state is read.
-with listening(lambda share, doing: st.session_state.get("drawn")):
-    animations = [play_controls.play(values, name).animation() for name in LANES]
+try:
+    # Streamlit can end a run that a later change has outdated whenever its state is read.
+    with listening(lambda share, doing: st.session_state.get("drawn")):
+        animations = [play_controls.play(values, name).animation() for name in LANES]
+except LabError as error:
+    slot.error(literal(in_page_terms(error)))
+    st.session_state.pop("drawn", None)
+    st.stop()
 figure = figures.playground(*animations, uncertainty=shade == "uncertainty", clickable=tool is not None)
 plot, clicks = f"plot-{tool}-{len(toy.points)}", {}
 if tool is not None:
     clicks = {"on_select": lambda: play_controls.add_points(st.session_state[plot].selection.points, tool or 0)}
 with slot:
     chart(figure, "playground", None, key=plot, height="stretch", toolbar=False, selection_mode="points", **clicks)
-st.session_state["drawn"] = toy, values["seed"]
+st.session_state["drawn"] = toy, values
 
 if not preset or toy.added:
     still = values["dropout_f"] == values["dropout_c"] == 0
