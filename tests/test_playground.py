@@ -121,3 +121,8 @@ def test_a_score_that_unknowns_ruin_is_explained():
     never, always = (short(NEW_CLASSES, entropy_threshold=threshold) for threshold in (1, 0))
     assert "for 0% of the new points, so its H-score is low" in outcome(never, never)
     assert "for 100% of the points of known classes" in outcome(always, always)
+
+
+def test_a_method_that_stands_still_says_why():
+    unshifted = Play(Toy(rotation=0), "auto").animation()
+    assert "auto reports: It kept the unadapted model" in outcome(unshifted, unshifted)

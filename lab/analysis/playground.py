@@ -78,11 +78,16 @@ def score_table(*animations: Arrays) -> "pd.DataFrame":
 
 
 def outcome(first: Arrays, second: Arrays) -> str:
-    """How a race ended, in a sentence or two, and why a score is as low as it is if unknowns are the cause."""
+    """How a race ended, with what unknowns did to a score, and what a method has to say of its own choice."""
     loser, winner = sorted((first, second), key=lambda each: each["frames_score"][-1])
     lead = winner["frames_score"][-1] - loser["frames_score"][-1]
     result = f"{winner['method']} ends {100 * lead:.1f} points ahead." if lead >= TIE else "The two end about level."
-    return " ".join(dict.fromkeys([result, *filter(None, map(_about_unknowns, (first, second)))]))
+    remarks = (_about_unknowns(each) or _own_account(each) for each in (first, second))
+    return " ".join(dict.fromkeys([result, *filter(None, remarks)]))
+
+
+def _own_account(animation: Arrays) -> str:
+    return f"{animation['method']} reports: {text}" if (text := str(animation["explanation"])) else ""
 
 
 def _about_unknowns(animation: Arrays) -> str:

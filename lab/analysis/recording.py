@@ -33,6 +33,7 @@ class _Frame:
     tensors: dict[str, Tensor]
     statistics: Statistics = "source"
     losses: dict[str, float] = field(default_factory=dict)
+    explanation: str = ""  # in the last frame: what the method says it did
 
 
 # Most changes move only the target, and leave these as they are: the end of pre-training, and all of the baseline.
@@ -69,6 +70,7 @@ class _Recorder(Callback):
 
     def on_end(self, state: State) -> None:
         self._keep(state)
+        self.frames[-1].explanation = next(iter(state.method.findings().get("explanation", ())), "")
 
     def _keep(self, state: State) -> None:
         names = dict.fromkeys(name for losses in self.losses for name in losses)
@@ -136,6 +138,7 @@ def record(problem: Problem, axes: Arrays, method: str, seed: int, universal: bo
     assert problem.target.test.y is not None
     return (axes | stacked(pictures)) | {
         "method": np.array(method),
+        "explanation": np.array(frames[-1].explanation),
         "steps": np.array([frame.step for frame in frames]),
         "target_labels": problem.target.test.y,
         "loss_names": np.array(names, dtype=str),

@@ -26,7 +26,7 @@ def column_editor(config: Config, columns: pd.DataFrame) -> None:
     about = "A number is a quantity. A category is one of a few values, in no order. An id names the rows."
     look = {
         "column": kinds.TextColumn("Column"),
-        "role": kinds.SelectboxColumn("Role ✎", options=get_args(Role), required=True, width=110, help=about),
+        "role": kinds.SelectboxColumn("Role", options=get_args(Role), required=True, width=110, help=about),
         "example": kinds.TextColumn("Example"),
         "reason": kinds.TextColumn("Why"),
     }

@@ -105,8 +105,8 @@ def _remembered(key: Any, compute: Any) -> Any:
 
 def _show(config: Config, found: Preview) -> None:
     st.markdown("\n".join(f"- {literal(in_page_terms(fact))}" for fact in found.facts))
-    for note in found.notes:
-        st.info(literal(in_page_terms(note)))
+    if found.notes:
+        st.info("  \n".join(literal(in_page_terms(note)) for note in found.notes))
     hint = "samples" if found.samples else "role of each column"
     st.caption(f"Check the {hint} and the classes." + " Double-click a role to change it." * bool(len(found.columns)))
     samples, counts = st.columns([3, 1])
@@ -121,9 +121,10 @@ def _show(config: Config, found: Preview) -> None:
 def _options() -> dict[str, Any]:
     """The few settings that say how the data is to be read, and the method."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        look: dict[str, Any] = {"placeholder": "automatic", "width": 190}
+        look: dict[str, Any] = {"placeholder": "the default", "width": 190}
         chosen = {"method": address.choice(st.selectbox, "Method", "method", BUILT_IN, None, index=None, **look)}
         chosen |= {name: address.of().get(name) for name in OF_TABLES}
+        look["placeholder"] = "found by its name"
         st.text_input(label("label_column"), **look, **address.bind("label_column", chosen["label_column"] or "", None))
         if chosen["roles"]:
             st.button("Reset roles", type="tertiary", on_click=address.write, kwargs={"roles": None})

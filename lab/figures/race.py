@@ -79,7 +79,7 @@ def _panels(scene: "Arrays", count: int, trained: bool) -> Panels:
     above = [*["" if trained else "Training…"] * count, f"Target {scene['measure']}"]
     titles = [*above, *["Features: what the classifier sees"] * count, "Loss"]
     panels, wide = Panels(titles if trained else titles[:count], count + 1, 600), (1 - CURVES) / count
-    panels.layout["margin"] = {"l": 0, "r": 4, "t": 78, "b": 70, "pad": 0, "autoexpand": False}
+    panels.layout["margin"] = {"l": 2, "r": 4, "t": 78, "b": 70, "pad": 0, "autoexpand": False}
     panels.layout["legend"] |= {"font": {"size": 13}, "itemsizing": "constant", "tracegroupgap": 0}
     for panel in range(len(titles) if trained else count):
         row, column = divmod(panel, count + 1)

@@ -69,9 +69,10 @@ def show(kept: Kept) -> None:
     st.caption(literal(record["caption"]))
     with st.container(horizontal=True, vertical_alignment="center"):
         about = 'This needs Chrome or Chromium, and the extra: `pip install ".[images]"`.'
-        for ending in IMAGE_FORMATS if kept.plot else ():
-            content, off = partial(image_bytes, kept.plot, ending), not can_write_images()
-            st.download_button(ending.upper(), content, f"{name}.{ending}", disabled=off, **DOWNLOAD)
+        if kept.plot:
+            for ending in IMAGE_FORMATS:
+                content, off = partial(image_bytes, kept.plot, ending), not can_write_images()
+                st.download_button(ending.upper(), content, f"{name}.{ending}", disabled=off, **DOWNLOAD)
         st.download_button("Numbers (CSV)", kept.numbers.read_bytes, f"{name}.csv", **DOWNLOAD)
         if not can_write_images():
             st.caption(f"PNG, SVG and PDF are off. {about}")
@@ -80,15 +81,15 @@ def show(kept: Kept) -> None:
 menu, stage = st.columns([1, 3.3], gap="medium")
 with menu:
     st.title("Figures", anchor=False)
-    titles = {number: f"**{number}** {plan.title}" for number, plan in PLANS.items()}
+    titles = {number: f"**{number}.** {plan.title}" for number, plan in PLANS.items()}
     look = {"format_func": titles.get, "label_visibility": "collapsed"}
     number = address.choice(st.radio, "Figure", "figure", list(PLANS), 1, **look)
     st.caption(
         "The MUDA paper's figures, regenerated. Those that you make here or with `uda-lab figures` are kept, and runs "
         "that have finished before are used again."
     )
-with stage, st.container(gap="xsmall"):
-    st.subheader(f"{number}. {PLANS[number].title}", anchor=False)
+with stage, st.container(gap="small"):
+    st.subheader(f"Figure {number}. {PLANS[number].title}", anchor=False)
     st.markdown(f"**The paper's claim.** {literal(PLANS[number].claim)}")
     with st.container():
         form(number)

@@ -88,7 +88,8 @@ st.session_state["drawn"] = toy, values
 if not preset or toy.added:
     still = values["dropout_f"] == values["dropout_c"] == 0
     hint = "With no dropout there is one classifier, and so no uncertainty." if still else PROMPT
-    story.markdown(f"{literal(outcome(*animations))} {hint}")
+    result = outcome(*animations)
+    story.markdown(f"{literal(result)} {hint * (still or len(result) < len(PROMPT))}")  # two lines hold both
 for (title, words), column in zip(GUIDE.items(), st.columns(3, gap="medium"), strict=True):
     column.markdown(f"**{title}.** {words}")
 downloads(figure, "playground", lambda: score_table(*animations))
