@@ -43,10 +43,10 @@ class Server:
         self.folder, self.port = folder, free_port()
         self.address = f"http://127.0.0.1:{self.port}"
 
-    def start(self):
+    def start(self, *flags):
         environment = {name: value for name, value in os.environ.items() if not name.startswith("STREAMLIT_")}
         environment |= {"UDA_LAB_HOME": str(self.folder / "home"), "UDA_LAB_DATA": str(self.folder / "data")}
-        words = ["streamlit", "run", ROOT / "app.py", f"--server.port={self.port}", "--server.headless=true"]
+        words = ["streamlit", "run", ROOT / "app.py", f"--server.port={self.port}", "--server.headless=true", *flags]
         options = {"cwd": self.folder, "env": environment, "stdout": subprocess.DEVNULL}
         self.process = psutil.Popen([sys.executable, "-m", *words], **options)
         wait_for(lambda: listening(self.port))

@@ -24,6 +24,7 @@ SPELLINGS = {
     "gappy.csv": "\n" + CSV.replace("\n", "\n\n , , , , \n", 7),
     "reordered.csv": TABLE.iloc[:, ::-1].rename(columns=lambda name: f" {name.upper()} ").to_csv(index=False),
     "totalled.csv": CSV.replace("\n", "\n,(m),[kg],,\n", 1) + "Total,450.2,1e5,,\n",
+    "units.csv": CSV.replace("\n", "\n,m,kg,,\n", 1),
     "decomposed.csv": CSV.replace("Süd", "Su\u0308d."),
     "mistyped.csv": CSV.replace(",oak", ",OAK", 1).replace(",oak", ",oak.", 1),
     "indexed.csv": TABLE.to_csv(),

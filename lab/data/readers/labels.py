@@ -63,6 +63,8 @@ def label_column(source: pd.DataFrame, target: pd.DataFrame, given: str | None, 
             raise unknown("label column", given, source.columns[:200])
         return found
     names = [name for name in source.columns if name not in taken and not named_like_id(name)]
+    if (own := [name for name in names if column_key(name) in LABELS[:2]]) and source[own].isna().all(axis=None):
+        raise DataError(f"The source's column '{own[0]}' is empty. Fill it in, or name another with `label_column`.")
     names = [name for name in names if source[name].notna().any()]
     theirs = {column_key(name): name for name in target.columns}
     extra = sorted(theirs.keys() - set(map(column_key, source.columns)))

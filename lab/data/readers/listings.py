@@ -48,7 +48,9 @@ def _lines(listing: Path) -> Listed | None:
             if match := _LISTED.match(line):
                 cells.append(match[1])
                 labels.append(match[2] or "")
-            elif line and cells and not line.startswith("#"):  # before the first image, it is a title or a header
+            elif (
+                line and cells and not line.startswith(("#", "```"))
+            ):  # before the first image, it is a title or a header
                 raise DataError(f"Line {number} of {listing} should hold an image's path and a label: {line[:80]}")
         return _located(cells, listing), labels_in(pd.Series(labels))
     return None

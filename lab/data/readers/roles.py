@@ -23,6 +23,7 @@ _WRITTEN_DATE = (
 )
 _PACKED_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(\d\d){0,3})?"  # yyyymm, up to yyyymmddhhmmss
 _UNIX_YEARS = (0.946e9, 2.209e9)  # 2000 to 2040, in seconds
+_SERIAL_YEARS = (36_526, 51_136)  # the same, in a spreadsheet's days
 Verdict = tuple[Role, str]
 
 
@@ -86,6 +87,8 @@ def _kind(name: str, cells: pd.Series, ours: Numbers, theirs: Numbers, classes: 
         return "ignored", "constant in the source"
     if declared:
         return "category", "its type is category"
+    if (present | ours.other).sum() == 1:
+        return "ignored", "empty but for one cell"
     if distinct + words == 1:
         return "category", "one value, or none"
     mixed = ours.bounded or theirs.bounded or max(ours.other.sum(), theirs.other.sum()) > 1  # one may be a slip
@@ -98,7 +101,7 @@ def _kind(name: str, cells: pd.Series, ours: Numbers, theirs: Numbers, classes: 
             return "category", reason
         return "number", f"numbers in {ours.unit}" if ours.unit else "numbers"
     counts = as_categories(cells)[ours.other | present].value_counts()
-    if counts.empty or len(counts) > max(10, counts.sum() / 2):
+    if counts.empty or len(counts) > max(10, counts.sum() / 2) or counts.max() == 1:
         return "ignored", "free text" if len(counts) else "empty"
     return "category", f"{len(counts):,} different texts"
 
@@ -109,9 +112,13 @@ def _silence(role: Role, cells: pd.Series, new: pd.Series | None, theirs: Number
         return "the target lacks it" if role == "category" else ""
     if len(new) >= 10 and np.isnan(theirs.values).all() and not theirs.other.any():
         return "empty in the target"
-    if len(new) >= 10 and role == "category" and not as_categories(new).isin({*as_categories(cells)} - {""}).any():
+    if len(new) >= 10 and role == "category" and not _spellings(new) & _spellings(cells):
         return "all new in the target"
     return ""
+
+
+def _spellings(cells: pd.Series) -> set[str]:
+    return {text.lstrip("0") or "0" for text in as_categories(cells.drop_duplicates()) if text}
 
 
 def _is_date(name: str, cells: pd.Series, ours: Numbers, theirs: Numbers) -> bool:
@@ -126,10 +133,11 @@ def _is_date(name: str, cells: pd.Series, ours: Numbers, theirs: Numbers) -> boo
         return True
     if low > 190_000 and as_text(pd.Series(np.unique(values)[:500])).str.fullmatch(_PACKED_DATE).all():
         return True
-    if not words_of(name) & _TIME_WORDS or len(later) < 10:
-        return False
-    serial = "date" in words_of(name) and 30_000 < low < high < 60_000  # a spreadsheet's days since 1900
-    return bool(serial or (np.quantile(later, 0.1) >= np.quantile(values, 0.9) and np.median(later) > high))
+    serial = _SERIAL_YEARS[0] < low < high < min(_SERIAL_YEARS[1], low + 4000)
+    if serial and words_of(name) & {"date", "created", "updated"}:
+        return True
+    moved_on = len(later) >= 10 and np.quantile(later, 0.1) >= np.quantile(values, 0.9) and np.median(later) > high
+    return bool(moved_on and (words_of(name) & _TIME_WORDS or (serial and not (values % 1).any())))
 
 
 def _why_codes(name: str, cells: pd.Series, values: np.ndarray, theirs: np.ndarray, classes: np.ndarray) -> str:

@@ -12,14 +12,14 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from clevercsv import Sniffer
 
-from lab.data.readers.cells import column_key, decimal_mark
+from lab.data.readers.cells import as_numbers, as_text, column_key, decimal_mark
 from lab.data.readers.formats import JSON, WORKBOOKS
 from lab.data.readers.text import ending, open_text
 from lab.errors import DataError
@@ -94,7 +94,9 @@ def _workbook(path: Path) -> pd.DataFrame:
 
 def _json_chunks(path: Path) -> Iterator[pd.DataFrame]:
     with open_text(path) as file:
-        records = iter(json.load(file)) if ending(path) == ".json" else map(json.loads, filter(str.strip, file))
+        lines = filter(str.strip, file)
+        is_array = (first := next(lines, "[]")).lstrip().startswith("[")
+        records = iter(json.loads(first + file.read())) if is_array else map(json.loads, chain([first], lines))
         names = pd.Index([])  # a record may leave out a key
         while batch := list(islice(records, 20_000)):
             frame = pd.json_normalize(batch).map(
@@ -156,12 +158,12 @@ def read_chunks(path: Path, text: Wanted, cells: int | None = None) -> Iterator[
         if chunk is None:
             return
         chunk.index = pd.RangeIndex(count, count := count + len(chunk))
-        if len(chunk := chunk[is_data(chunk)]):
+        if len(chunk := chunk[_is_data(chunk)]):
             yield chunk
 
 
-def is_data(chunk: pd.DataFrame) -> pd.Series:
-    """Which rows are samples: not empty, a closing total, a Markdown fence, or only dashes or bracketed units."""
+def _is_data(chunk: pd.DataFrame) -> pd.Series:
+    """Which rows are samples: not empty, a closing total, a Markdown fence, or only dashes or units."""
     filled, bracketed = chunk.notna(), pd.Series(0, chunk.index)
     for name in chunk.select_dtypes(exclude="number").columns:
         text = chunk[name].astype(str).str.strip()
@@ -170,6 +172,10 @@ def is_data(chunk: pd.DataFrame) -> pd.Series:
     total = chunk.iloc[:, 0].astype(str).str.fullmatch(r"\s*(grand )?(totals?|sum):?\s*", case=False)
     data = filled.sum(axis=1) > bracketed
     closing = total & (total.sum() == 1) & (data[::-1].cumsum()[::-1] == 1)
+    if chunk.index[:2].tolist() == [0, 1]:  # units under the header: words, each above a number
+        first, second = (as_text(chunk.iloc[row][filled.iloc[0]]) for row in (0, 1))
+        if first.str.fullmatch(r"[^\d<>]{1,12}[23]?").all() and second.str.fullmatch(r"([-+]?\d.*)?").all():
+            data.iloc[0] &= second.eq("").all() or not as_numbers(first, ".").other.any() or filled.iloc[0].all()
     return data & ~closing
 
 
