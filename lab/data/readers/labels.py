@@ -118,9 +118,10 @@ def label_twins(frame: pd.DataFrame, label: str) -> dict[str, bool]:
     """
     known = frame[frame[label].notna()]
     labels, twins = as_categories(known[label]), {}
-    classes = labels.nunique()
+    classes, answers = labels.nunique(), pd.factorize(labels)[0]
     for name in known.columns[known.head(2 * classes + 100).nunique() <= 2 * classes].drop(label, errors="ignore"):
-        if known[name].nunique() > 4 * classes:
+        codes = pd.factorize(known[name])[0]
+        if len(np.unique(codes * (classes + 1) + answers)) > 2 * classes:  # quicker than reading them as text
             continue
         values = as_categories(known[name])
         if 1 < values.nunique() == classes == len(set(zip(values, labels, strict=True))) and len(known) >= 2 * classes:

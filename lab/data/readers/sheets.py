@@ -7,7 +7,6 @@ the ``decimal`` mark, a text file's ``encoding``, and the columns that were ``in
 import csv
 import io
 import json
-import re
 import warnings
 import zipfile
 from collections import Counter
@@ -27,13 +26,14 @@ from lab.errors import DataError
 COLUMN_LIMIT = 20_000
 WORKBOOK_BYTES = 2**30  # unpacked
 CHUNK_CELLS = 2_000_000
-_HEAD_LINES = 200
+_HEAD_LINES = 200  # that show the decimal mark
+_TOP_LINES = 40  # that show the separator and the header
 Wanted = Callable[[str], bool]
 
 
 def _header_row(rows: Sequence[Sequence[Any]]) -> int:
     """The first row that is nearly as full as the table is wide. Those above it are titles."""
-    filled = [sum(bool(str(cell).strip()) for cell in row if not pd.isna(cell)) for row in rows]
+    filled = [sum(bool(str(cell).strip()) for cell in row if not pd.isna(cell)) for row in rows[:_TOP_LINES]]
     widest = max(filled, default=0)
     return next((row for row, count in enumerate(filled) if count >= max(min(2, widest), 0.8 * widest - 1)), 0)
 
@@ -51,9 +51,15 @@ def head_rows(path: Path) -> tuple[list[list[str]], str]:
     """The first rows of a text file, and the separator that parts their cells."""
     with open_text(path) as file:
         lines = [*islice(iter(lambda: file.readline(2**22), ""), _HEAD_LINES)]
-    dialect = Sniffer().sniff("".join(line if len(line) < 600 else line[:600] + "\n" for line in lines[:60]), ",;\t|")
+    dialect = Sniffer().sniff(
+        "".join(line if len(line) < 300 else line[:300] + "\n" for line in lines[:_TOP_LINES]), ",;\t|"
+    )
     separator = (dialect and dialect.delimiter) or ","
     return list(csv.reader(lines, delimiter=separator, skipinitialspace=True)), separator
+
+
+def _is_padded(cell: str) -> bool:
+    return cell[:1] == "0" and cell[1:2].isdecimal()
 
 
 def _text_chunks(path: Path, text: Wanted, cells: int) -> Iterator[pd.DataFrame]:
@@ -62,7 +68,7 @@ def _text_chunks(path: Path, text: Wanted, cells: int) -> Iterator[pd.DataFrame]
         raise DataError(f"{path} is empty.")
     names, below = _names(rows[start := _header_row(rows)], path), rows[start + 1 :]
     mark = decimal_mark((cell for row in below for cell in row[:200]), separator, path)
-    padded = {name for row in below for name, cell in zip(names, row, strict=False) if re.match(r"0\d", cell)}
+    padded = {name for row in below for name, cell in zip(names, row, strict=False) if _is_padded(cell)}
     options = {"skipinitialspace": True, "skip_blank_lines": False, "index_col": False, "low_memory": False}
     options |= {"keep_default_na": False, "na_values": [""], "chunksize": max(10, cells // len(names))}  # type: ignore
     kept = {name: str for name in names if text(name) or name in padded}
