@@ -75,6 +75,9 @@ def test_files_keep_their_brightness_whatever_one_pixel_does(tmp_path):
         assert np.array_equal(images.decode(next(read_inputs(inputs, run.preprocessing)).x, PLAIN)[0, ..., 0], found[0])
     assert np.array_equal(images.decode(run.problem.target.train.x, PLAIN)[0, ..., 0], found[0])
 
+    cv2.imwrite(str(tmp_path / "dim" / "later.tif"), (CROSS * 60).astype("u2"))
+    assert lab.load_run(run.path).problem.target.manifest() == run.problem.target.manifest()
+
     earlier = run.preprocessing.model_copy(update={"reader": 1, "windows": {}})  # which judged each file on its own
     for split in (load_problem(run.config, earlier).target.train, next(read_inputs(tmp_path / "dim", earlier))):
         assert np.array_equal(images.decode(split.x, PLAIN)[0, ..., 0], CROSS)

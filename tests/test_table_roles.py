@@ -51,6 +51,7 @@ def test_each_kind_of_column_gets_its_role(tmp_path):
         "shop": (SHOPS, "category"),
         "area": ([f"{shop:05}" for shop in DRAW.integers(0, 9, ROWS)], "category"),
         "fault_code": (DRAW.integers(1, 6, ROWS), "category"),
+        "zip": (DRAW.integers(10_000, 99_999, ROWS), "ignored"),
         "children": (DRAW.choice(["0", "1", "2", "3+"], ROWS), "category"),
         "age": (20 + 10 * CLASS + DRAW.integers(0, 25, ROWS), "number"),
         "peaked": (np.where(CLASS == 1, DRAW.integers(8, 13, ROWS), DRAW.integers(0, 21, ROWS)), "number"),
@@ -71,9 +72,11 @@ def test_each_kind_of_column_gets_its_role(tmp_path):
 
 def test_the_type_category_and_a_named_index_are_heeded():
     index = pd.Index(DRAW.permutation(10**5)[:ROWS], name="patient")
-    source = SOURCE.assign(ward=pd.Categorical(DRAW.integers(0, 4, ROWS))).set_axis(index)
+    source = SOURCE.assign(ward=pd.Categorical(DRAW.integers(0, 4, ROWS)), band=pd.cut(SOURCE["width"], 3)).set_axis(
+        index
+    )
     found = roles_of(source=source, target=source)
-    assert (found["ward"], found["patient"]) == ("category", "id")
+    assert (found["ward"], found["band"], found["patient"]) == ("category", "category", "id")
 
 
 def test_the_user_has_the_last_word_on_roles(tmp_path):
@@ -118,11 +121,12 @@ def test_the_column_that_the_target_withholds_is_the_label_and_a_missing_feature
     source, target = (table.rename(columns={"label": "tree"}) for table in (SOURCE, TARGET))
     for withheld in (
         target.drop(columns="tree"),
+        target.drop(columns=["site", "tree"]),
         target.assign(tree=None),
         target.assign(tree="?").drop(columns="site"),
     ):
         assert roles_of(source=source, target=withheld)["tree"] == "label"
-    for lacking in (["site"], ["width"], ["site", "tree"]):
+    for lacking in (["site"], ["width"]):
         with pytest.raises(DataError, match=f"The target lacks, or leaves empty: {', '.join(lacking)}"):
             roles_of(source=source, target=target.drop(columns=lacking))
     with pytest.raises(DataError, match="lacks columns that the source has: width.*'widht'"):
@@ -130,6 +134,16 @@ def test_the_column_that_the_target_withholds_is_the_label_and_a_missing_feature
     assert (
         roles_of(source=source, target=target.drop(columns="tree").rename(columns={"site": "sites"}))["tree"] == "label"
     )
+
+
+def test_where_a_column_stands_does_not_make_it_the_label():
+    source = SOURCE.rename(columns={"label": "tree"})[["width", "tree", "mass", "site"]]
+    with pytest.raises(DataError, match="The target lacks, or leaves empty: site"):
+        roles_of(source=source, target=source.drop(columns="site"))
+    for target in (source.drop(columns="tree"), source.assign(tree=None).drop(columns="site")):
+        assert roles_of(source=source, target=target)["tree"] == "label"
+    ship = source.drop(columns="tree").assign(site=np.where(source["mass"] > 1700, "a", "b"))
+    assert roles_of(source=ship.assign(saved=CLASS // 2)[["saved", *ship]], target=ship)["saved"] == "label"
 
 
 def test_a_message_is_in_the_terms_of_its_interface():
@@ -142,6 +156,8 @@ def test_a_table_of_only_text_says_so(tmp_path):
     table = pd.DataFrame({"review": [f"it was {n}, really" for n in range(40)], "label": ["good", "bad"] * 20})
     with pytest.raises(DataError, match=r"does not read free text.*review \(free text\)"):
         roles_of(**files(tmp_path, table, table[["review"]]))
+    with pytest.raises(DataError, match="has only the column 'review'"):
+        roles_of(**files(tmp_path, table[["review"]], table))
 
 
 def test_a_partly_labelled_target_keeps_its_labels_out_of_training():
@@ -163,6 +179,8 @@ def test_answers_line_up_with_a_sheet_that_has_blank_rows(tmp_path):
     for table in (answers, written):
         assert table["input"].tolist() == list(range(32))
         assert np.flatnonzero(table["prediction"].isna()).tolist() == [2, 3]
+    pd.read_csv(sheet, skip_blank_lines=False).to_excel(tmp_path / "sheet.xlsx", index=False, startrow=2)
+    pd.testing.assert_frame_equal(run.predict(tmp_path / "sheet.xlsx"), answers)
     assert run.problem.target.train.names[2] == "4"
     pd.testing.assert_frame_equal(run.predict(pd.read_csv(sheet, skip_blank_lines=False)), answers, atol=1e-5)
     shown = rows_as_written(run.config, run.problem, [4, 0])

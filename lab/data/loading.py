@@ -83,6 +83,8 @@ def load_problem(config: Config, stored: Preprocessing | None = None) -> Problem
     def load(name: str, is_source: bool) -> Domain:
         reading = Reading(is_source, config.label_column, stored.reader if stored else READER)
         domain = load_domain(name, config.seed, reading)
+        if stored and domain.windows and not is_source:  # files that were added since do not move the window
+            domain = replace(domain, windows=stored.windows)
         if name not in draw:
             return domain
         train, test = draw[name]

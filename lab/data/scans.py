@@ -1,5 +1,6 @@
 """Image files that hold more than an 8-bit picture: deep pixels, or the several pages of a TIFF file."""
 
+import os
 from typing import IO
 
 import numpy as np
@@ -52,9 +53,9 @@ def scan_pixels(image: Image.Image | None, file: IO[bytes]) -> np.ndarray:
 
 
 def _by_opencv(content: bytes) -> list[np.ndarray]:
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # it would print a line for each tag that it does not know
     import cv2
 
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # type: ignore[attr-defined]
     read, pages = cv2.imdecodemulti(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if not read:
         raise ValueError("it is damaged, or a kind of file that is not read")

@@ -85,18 +85,48 @@ def label_column(source: pd.DataFrame, target: pd.DataFrame, given: str | None, 
     for candidates in (sure, [name for name in sure if name in withheld]):
         if len(candidates) == 1:
             return str(candidates[0])
-    # The target withholds its labels, but it may lack a feature too. So no other column may look more like them.
-    text = [name for name in classes if not pd.api.types.is_numeric_dtype(source[name])]
-    tiers = ([name for name in classes if named_like_answer(name)], names[-1:], names[:1], text, classes)
-    likeliest = next(filter(None, ([name for name in tier if name in classes] for tier in tiers)), absent)
-    if len(chosen := [name for name in likeliest if name in withheld or name in absent]) == 1 and not named:
-        others = set(withheld) - set(chosen)
-        if named_like_answer(chosen[0]) or (len(likeliest) == 1 and (chosen[0] not in absent or not others)):
-            return str(chosen[0])
+    if not named and (found := _withheld_label(source[names], classes, withheld or absent * (not classes), absent)):
+        return found
     lacking = [name for name in names if name in absent or name in withheld]
     cause = f"The target lacks, or leaves empty: {some_of(lacking)}. " if lacking else ""
-    choices = some_of(list(dict.fromkeys([*likeliest, *withheld, *classes])) or names)
+    choices = some_of(sorted(classes, key=lambda name: (not named_like_answer(name), name not in withheld)) or names)
     raise DataError(f"{cause}Which column holds the labels? Name it with `label_column`. It could be: {choices}.")
+
+
+def _withheld_label(source: pd.DataFrame, classes: list[str], withheld: list[str], absent: list[str]) -> str | None:
+    """The labels among the columns that the target withholds. It may as well lack a feature, and have its labels.
+
+    So no other of the ``classes`` may look more like labels: by its name, by standing last, or because the rest of the
+    table says something of it.
+    """
+    if answers := list(filter(named_like_answer, classes)):
+        return found[0] if len(found := [name for name in answers if name in withheld]) == 1 else None
+    if len(classes) > 1:
+        withheld = [name for name in withheld if _depends(source, name)]
+    first, last = source.columns[[0, -1]] if len(source.columns) else (None, None)
+    if len(withheld) > 1 and last not in absent:  # the column is there, to be filled in
+        withheld = [name for name in withheld if name == last]
+    if len(withheld) != 1:
+        return None
+    (name,) = withheld
+    usual = name == last or name not in absent or (name == first and pd.api.types.is_numeric_dtype(source[name]))
+    rivals = [other for other in classes if other != name and other in (first, last)]
+    return name if usual or not any(_depends(source, rival) for rival in rivals) else None
+
+
+def _depends(frame: pd.DataFrame, name: str) -> bool:
+    """Whether any other column says something of ``name``, by a chi-squared test. Few rows cannot rule it out."""
+    from scipy.stats import chi2_contingency
+
+    def codes(column: pd.Series) -> np.ndarray:
+        if pd.api.types.is_numeric_dtype(column) and column.nunique() > 10:
+            column = np.ceil(column.rank(pct=True) * 5)
+        return pd.factorize(column)[0]  # type: ignore[no-any-return]
+
+    frame = frame.iloc[:: max(1, len(frame) // 3000)]
+    own, others = codes(frame[name]), frame.columns.drop(name)[:100]
+    chances = (chi2_contingency(pd.crosstab(own, codes(frame[other]))).pvalue for other in others)
+    return len(frame) < 60 or any(chance * len(others) < 0.001 for chance in chances)
 
 
 def _filled(column: pd.Series) -> float:

@@ -15,7 +15,7 @@ CHOSEN, TWIN = "your choice", "the labels again"
 FEW = 30  # distinct values, up to which a mixture of numbers and words is a category
 CODE_LIMIT = 200  # distinct whole numbers, up to which they may be codes
 _TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "epoch", "year", "yr", "month", "week", "day", "period"}
-_CODE_WORDS = {"code", "type", "category", "cat", "kind", "zip", "zipcode", "postcode", "plz"}
+_CODE_WORDS = {"code", "type", "category", "cat", "kind", "zip", "zipcode", "postcode", "postal", "plz"}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _WRITTEN_DATE = (
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d|\d\d?/\d\d?/\d\d|(19|20)\d\d-[01]\d|"
@@ -98,7 +98,7 @@ def _kind(name: str, cells: pd.Series, ours: Numbers, theirs: Numbers, classes: 
         if words > 10 and ours.other.sum() > present.sum() / 4:
             return "ignored", "numbers mixed with text, or in several units"
         if reason := _why_codes(name, cells, ours.values, theirs.values, classes):
-            return "category", reason
+            return ("category", reason) if distinct <= len(cells) / 2 else ("ignored", "codes that hardly repeat")
         return "number", f"numbers in {ours.unit}" if ours.unit else "numbers"
     counts = as_categories(cells)[ours.other | present].value_counts()
     if counts.empty or len(counts) > max(10, counts.sum() / 2) or counts.max() == 1:
@@ -144,13 +144,14 @@ def _why_codes(name: str, cells: pd.Series, values: np.ndarray, theirs: np.ndarr
     """Why whole numbers are names of categories and not quantities, if they are."""
     present, theirs = ~np.isnan(values), theirs[~np.isnan(theirs)]
     levels = np.unique(values[present])
-    if not 2 < len(levels) <= min(CODE_LIMIT, present.sum() / 4) or (levels % 1).any():
+    if len(levels) <= 2 or (levels % 1).any():
         return ""
-    if len(theirs) and np.isin(theirs, levels).mean() < 0.8:
+    if words_of(name) & _CODE_WORDS and not words_of(name) & {"of", "count", "n", "num"}:
+        return "whole numbers that are named like codes"
+    if len(levels) > CODE_LIMIT or (len(theirs) and np.isin(theirs, levels).mean() < 0.8):
         return ""
-    padded = not pd.api.types.is_numeric_dtype(cells) and as_text(cells).str.fullmatch(r"0\d{2,}").any()
-    if padded or words_of(name) & _CODE_WORDS:
-        return "whole numbers that are written or named like codes"
+    if not pd.api.types.is_numeric_dtype(cells) and as_text(cells[:2000]).str.fullmatch(r"0\d{2,}").any():
+        return "whole numbers with leading zeros"
     known = present & (classes >= 0)
     return "whole numbers whose order says nothing of the label" * _is_unordered(values[known], classes[known])
 

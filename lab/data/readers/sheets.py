@@ -47,7 +47,7 @@ def _names(header: Sequence[Any], path: Path | str) -> list[str]:
     return names
 
 
-def head_rows(path: Path) -> tuple[list[list[str]], str]:
+def _head_rows(path: Path) -> tuple[list[list[str]], str]:
     """The first rows of a text file, and the separator that parts their cells."""
     with open_text(path) as file:
         lines = [*islice(iter(lambda: file.readline(2**22), ""), _HEAD_LINES)]
@@ -63,7 +63,7 @@ def _is_padded(cell: str) -> bool:
 
 
 def _text_chunks(path: Path, text: Wanted, cells: int) -> Iterator[pd.DataFrame]:
-    rows, separator = head_rows(path)
+    rows, separator = _head_rows(path)
     if not any(rows):
         raise DataError(f"{path} is empty.")
     names, below = _names(rows[start := _header_row(rows)], path), rows[start + 1 :]
@@ -197,8 +197,8 @@ def read_table(path: Path, text: Wanted = lambda name: True) -> pd.DataFrame:
 def write_parquet(frame: pd.DataFrame, labels: Any, file: io.BytesIO, name: str) -> None:
     """Save a frame, with ``labels`` if there are any, so that it reads back as ``tidy`` gives it."""
     frame = tidy(frame, name) if labels is None else tidy(frame, name).assign(label=labels)
-    kinds = {column: pd.api.types.infer_dtype(cells) for column, cells in frame.items() if cells.dtype == object}
-    frame = frame.astype({column: "string" for column, kind in kinds.items() if kind != "boolean"})
+    words = frame.select_dtypes(exclude=["number", "bool"])
+    frame = frame.astype({name: "string" for name in words if pd.api.types.infer_dtype(words[name]) != "boolean"})
     frame = frame.astype(dict.fromkeys(frame.attrs["categorical"], "category"))
     (frame.set_index([*indexes]) if (indexes := frame.attrs["indexes"]) else frame).to_parquet(
         file, index=bool(indexes)

@@ -146,6 +146,11 @@ def frame_domains(
     The encoding is fitted on the first, unless a run has ``stored`` one.
     """
     first, target = frames[0], frames[-1]
+    if len(first.columns) == 1:
+        raise DataError(
+            f"{paths[0]} has only the column '{first.columns[0][:60]}'. A source needs labels, and numbers or "
+            "categories, in columns that are parted by commas, semicolons or tabs."
+        )
     given = given_roles(first, target, config)
     if stored:
         given |= {column.name: "category" if column.levels else "number" for column in stored.columns}
