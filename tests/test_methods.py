@@ -66,7 +66,7 @@ def test_sieve_on_two_classes_as_on_sixty(classes, labels):
     assert run.summary["h_score"] > 0.9
     if source_private:  # a class that the target lacked is still recognised, should it turn up
         late = (y >= shared) & (y < shared + source_private)
-        assert (run.predict(target[0][late])["prediction"] == y[late].astype(str)).mean() > 0.8
+        assert (run.predict(target[0][late])["prediction"] == y[late]).mean() > 0.8
     assert (
         "unknown"
         in set(
