@@ -17,6 +17,7 @@ from lab.dashboard.widgets import literal
 from lab.data.readers.files import keep
 from lab.figures.pictures import gallery
 from lab.jobs import analyses, queue
+from lab.jobs.deliver import deliver, onnx_model
 from lab.runs import index
 
 
@@ -132,6 +133,14 @@ def test_the_example_of_images_is_previewed_before_it_trains(monkeypatch):
     assert any("600 small images" in text.value for text in app.markdown) and not lab.list_runs()
     press(app.toggle[0].set_value(True).run(), "Adapt and predict")
     assert lab.list_runs()[0].config.universal and "run" in app.query_params
+
+
+def test_the_model_file_is_offered_once_it_is_made(moons_run, tmp_path, monkeypatch):
+    run = lab.load_run(shutil.copytree(moons_run.path, tmp_path / "run"))
+    monkeypatch.setattr("lab.runs.export.export", lambda run, path: path.write_bytes(b"\0model"))
+    deliver(run)
+    assert onnx_model(run)["content"].tobytes() == b"\0model"
+    assert "Model (ONNX)" in [each.label for each in visit("inspect", view="Export").get("download_button")]
 
 
 def test_a_message_is_put_into_the_pages_terms():

@@ -34,7 +34,7 @@ def export_view(run: Run) -> None:
         if not st.session_state.get(wanted) and onnx_model.cached(run) is None:
             st.button("Make the model file", on_click=st.session_state.update, args=({wanted: True},))
         elif ready(run, onnx_model):
-            st.download_button("Model (ONNX)", lambda: onnx_model(run)["file"].tobytes(), "model.onnx", **DOWNLOAD)
+            st.download_button("Model (ONNX)", lambda: onnx_model(run)["content"].tobytes(), "model.onnx", **DOWNLOAD)
     section("Predict on new data", "From the command line, or from Python.")
     st.code(command_line("predict", run.path, "NEW_DATA", "--out", "predictions.csv"), "bash", wrap_lines=True)
     st.code(f"lab.load_run({str(run.path)!r}).predict(new_data)", "python", wrap_lines=True)

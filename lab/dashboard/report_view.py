@@ -38,7 +38,8 @@ def report_view(run: Run) -> None:
     unsure = st.warning if report.warning_signs else st.info
     {"helped": st.success, "harmed": st.error}.get(report.claim, unsure)(f"**Did it help?** {literal(report.verdict)}")
     chart(figures.overview(run), "overview", None, toolbar=False)
-    for name, text in report.findings.items():
-        st.markdown(f"**{name}.** {literal(text)}")
+    with st.expander("What this rests on", expanded=report.claim == "harmed" or bool(report.warning_signs)):
+        for name, text in report.findings.items():
+            st.markdown(f"**{name}.** {literal(text)}")
     if ready(run, diagnostics.report_parts):
         _details(run)

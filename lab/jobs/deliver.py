@@ -34,10 +34,10 @@ def deliver(run: Run) -> tuple[Path, Path]:
 
 @analysis
 def onnx_model(run: Run) -> Arrays:
-    """``file``: the bytes that ``lab.export`` writes."""
+    """``content``: the bytes that ``lab.export`` writes."""
     from lab.runs.export import export
 
     progress(0.4, "Exporting the model, and checking its scores")
     with tempfile.TemporaryDirectory() as folder:
         export(run, path := Path(folder) / "model.onnx")
-        return {"file": np.fromfile(path, np.uint8)}
+        return {"content": np.fromfile(path, np.uint8)}

@@ -54,6 +54,7 @@ if step == "data":
 elif step == "preview" or not run:
     preview_step()
 elif not run.summary:
+    st.caption("The network first learns from the source, and then adapts. It goes on if you leave or close this page.")
     until_finished(run, step="report")
 elif step == "adapt":
     state_panel(run)
