@@ -9,6 +9,7 @@ from streamlit import config
 from streamlit.testing.v1 import AppTest
 
 import lab
+from lab.analysis.diagnostics import reported_changes
 from lab.dashboard.run_widgets import run_id
 from lab.dashboard.shell import PAGES
 from lab.dashboard.terms import in_page_terms
@@ -141,6 +142,12 @@ def test_the_model_file_is_offered_once_it_is_made(moons_run, tmp_path, monkeypa
     deliver(run)
     assert onnx_model(run)["content"].tobytes() == b"\0model"
     assert "Model (ONNX)" in [each.label for each in visit("inspect", view="Export").get("download_button")]
+
+
+def test_a_report_on_images_shows_those_whose_answer_changed(shapes):
+    run = lab.train(**shapes, method="muda", progress=False, **BRIEF | {"pretrain_steps": 1, "adapt_steps": 20})
+    changed, captions = reported_changes(run), lab.figures.changes(run).layout.annotations[1:]
+    assert len(changed) > 3 and captions[0].text == "was {before}<br>now {after}".format(**changed.iloc[0])
 
 
 def test_a_message_is_put_into_the_pages_terms():

@@ -174,7 +174,8 @@ def changes(run: Run, outcome: str | None = None) -> Figure:
     --------
     >>> lab.figures.changes(image_run).show()
     """
-    table = diagnostics.changes(run).query("outcome == @outcome") if outcome else diagnostics.reported_changes(run)
+    table = diagnostics.changes(run)
+    table = table.query("outcome == @outcome") if outcome else table.loc[diagnostics.reported_changes(run).index]
     table = table.head(diagnostics.REPORTED)
     captions = [f"was {row.prediction_before}\nnow {row.prediction_after}" for row in table.itertuples()]
     return gallery(pictures(run, "target", table.index.tolist())["images"], captions)
