@@ -1,7 +1,7 @@
 """The default on real pairs of tables: python benchmarks/field.py [accuracy|time] [SEEDS]
 
 ``accuracy`` trains on each pair of ``field/pairs.csv`` under ``UDA_LAB_DATA``, asks for 20 labels and teaches them, and
-writes ``assets/results/auto-field.csv``. ``time`` sets ``auto`` beside ``muda-plus`` on 10,000 + 10,000 rows.
+writes ``assets/results/auto/field.csv``. ``time`` sets ``auto`` beside ``muda-plus`` on 10,000 + 10,000 rows.
 """
 
 import sys
@@ -19,7 +19,7 @@ import lab
 from lab.metrics import accuracy
 from lab.store.paths import data_root
 
-RESULTS = Path(__file__).parents[1] / "assets" / "results"
+RESULTS = Path(__file__).parents[1] / "assets" / "results" / "auto" / "field.csv"
 LABELS, BINS = 20, 10
 
 
@@ -37,7 +37,7 @@ def scores(run: lab.Run, name: str, stage: str = "after") -> dict[str, float]:
         f"{name}_balanced": accuracy(split.y, outputs.decoded, "mean-class"),
         f"{name}_calibration": np.abs(gaps).sum() / len(split),
     }
-    return {key: round(100 * value, 1) for key, value in found.items()}
+    return {key: round(100 * float(value), 1) for key, value in found.items()}
 
 
 def measure(source: Any, target: Any, seed: int, **settings: Any) -> dict[str, float]:
@@ -45,9 +45,9 @@ def measure(source: Any, target: Any, seed: int, **settings: Any) -> dict[str, f
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         request = {"source": source, "target": target, "seed": seed, "evaluations": 1} | settings
         run = lab.train(**request, out=Path(folder) / "first", progress=False)
-        asked, split = run.asked_positions(LABELS), run.problem.target.train
-        labels = zip(run.named_target()[0].names[asked], np.array(run.classes)[split.y[asked]], strict=True)
-        better = run.teach(dict(labels), out=Path(folder) / "taught", progress=False)
+        truth = dict(zip(run.named_target()[0].names, np.array(run.classes)[run.problem.target.train.y], strict=True))
+        labels = {name: truth[name] for name in run.ask(LABELS)["input"]}
+        better = run.teach(labels, out=Path(folder) / "taught", progress=False)
         found = scores(run, "before", "before") | scores(run, "auto") | scores(better, "taught")
         better.delete()
         run.delete()
@@ -57,13 +57,14 @@ def measure(source: Any, target: Any, seed: int, **settings: Any) -> dict[str, f
 def pairs(seeds: int) -> None:
     """Measure every classification pair."""
     folder, rows = data_root() / "field", []
-    for pair in pd.read_csv(folder / "pairs.csv").query("objective == 'classification'").itertuples():
-        name = f"{pair.source.removesuffix('.csv')} to {Path(pair.target).stem}"
-        for seed in range(seeds):
+    listed = pd.read_csv(folder / "pairs.csv").query("objective == 'classification'")
+    for seed in range(seeds):
+        for pair in listed.itertuples():
+            name = f"{pair.source.removesuffix('.csv')} to {Path(pair.target).stem}"
             rows.append({"pair": name, "seed": seed, "plain": pair.plain})
             rows[-1] |= measure(folder / pair.source, folder / pair.target, seed)
             print(*rows[-1].values(), flush=True)
-    (frame := pd.DataFrame(rows)).to_csv(RESULTS / "auto-field.csv", index=False)
+        (frame := pd.DataFrame(rows)).to_csv(RESULTS, index=False)
     print(frame.groupby("seed").mean(numeric_only=True).round(1).to_string())
 
 

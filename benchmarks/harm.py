@@ -1,89 +1,92 @@
-"""Does the default method do harm? python benchmarks/harm.py [tables|photos|digits|colours] [TABLES_FOLDER]
+"""Does the default do harm? python benchmarks/harm.py tables|photos|small-images [SEED ...] [KEY=VALUE ...]
 
-Sets `muda-plus` and `muda` beside `source-only` where the target is the source, has a 10:1 class imbalance, lacks half
-of the classes, or (for tables) is a weak signal: the SURF histograms of Office, as surf-<domain>.csv. The colours
-are generated discs whose class is their colour, and a target camera that is darker, bluer and noisier.
+Trains on every cell of ``generated.py``, and sets the adapted model beside its own unadapted one, in accuracy and in
+balanced accuracy. The rows go to ``assets/results/auto/harm.csv``. Photographs need Office-31 under ``UDA_LAB_DATA``.
 """
 
 import sys
-from collections.abc import Iterator
-from itertools import permutations
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from common import write_list
+import pandas as pd
+from generated import Cell, cells, generate
 
-import lab
-from lab.data.domain import Split
-from lab.data.loading import load_domain
-from lab.store.paths import data_root, home
+from lab.config import parse_assignments
+from lab.data.domain import Domain, Split
+from lab.data.problem import Problem
+from lab.metrics import accuracy
+from lab.store.files import key_of
+from lab.training.device import choose_device
+from lab.training.evaluation import infer
+from lab.training.fit import fit
+from lab.training.resolve import configure
+from lab.training.setup import Pipeline, make_loaders, with_lengths
+from lab.training.state import Callback, Checkpoint, State
 
-SKEWS = {"10:1 imbalance": 0.1, "half the classes": 0.0}
-
-
-def thinned(split: Split, share: float) -> Split:
-    """Keep only ``share`` of the samples of every second class."""
-    return split.take(np.flatnonzero(np.random.default_rng(0).random(len(split)) < np.where(split.y % 2, share, 1)))
-
-
-def skewed(name: str, share: float) -> Path:
-    """A thinned copy of a domain, as a user would give it."""
-    domain, folder = load_domain(name), home() / "inputs" / "harm"
-    folder.mkdir(parents=True, exist_ok=True)
-    train, test = thinned(domain.train.draw(20_000), share), thinned(domain.test, share)
-    if domain.kind == "photos":
-        return write_list(folder / f"{name}-{share}.txt", test, domain.classes)
-    np.savez(path := folder / f"{name}-{share}.npz", x_train=train.x, y_train=train.y, x_test=test.x, y_test=test.y)
-    return path
+RESULTS = Path(__file__).parents[1] / "assets" / "results" / "auto" / "harm.csv"
+MOST_HARM = 3  # points
+_PRETRAINED: dict[str, Checkpoint] = {}  # cells may share their source
 
 
-def discs(new_camera: bool) -> Split:
-    """Discs of four colours on grey backgrounds."""
-    random, y = np.random.default_rng(int(new_camera)), np.arange(600) % 4
-    colours = np.array([[200, 70, 60], [200, 150, 60], [90, 170, 70], [110, 110, 110]])[y, None, None]
-    places = np.indices((32, 32)) - random.uniform(12, 20, (600, 2, 1, 1))
-    inside = (places**2).sum(axis=1)[..., None] < random.uniform(50, 140, (600, 1, 1, 1))
-    x = np.where(inside, colours, random.uniform(40, 200, (600, 1, 1, 1))) + random.normal(0, 12, (600, 1, 1, 3))
-    x = x * ([0.6, 0.7, 0.8] if new_camera else 1) + random.normal(0, 12 if new_camera else 4, x.shape)
-    return Split(x.clip(0, 255).astype(np.uint8), y)
+class _KeepPretraining(Callback):
+    def __init__(self, key: str) -> None:
+        self.key = key
+
+    def on_phase_end(self, state: State) -> None:
+        if state.phase is state.phases[0]:
+            weights = {name: value.clone() for name, value in state.model.tensors().items()}
+            _PRETRAINED[self.key] = Checkpoint(state.phases[1].name, state.step, pretrained=weights)
 
 
-def cases(kind: str) -> Iterator[tuple[str, Any, Any]]:
-    """A name, a source and a target."""
-    if kind == "colours":
-        source = discs(False)
-        for name, share in {"all classes": 1.0, **SKEWS}.items():
-            target = thinned(discs(True), share)
-            yield f"discs→new camera, {name}", (source.x, source.y), (target.x, target.y)
-        return
-    if kind == "tables":
-        folder = Path(sys.argv[2]) if len(sys.argv) > 2 else data_root() / "tables"
-        for source, target in [*permutations(("amazon", "dslr", "webcam"), 2), ("amazon", "amazon")]:
-            yield f"SURF {source}→{target}", folder / f"surf-{source}.csv", folder / f"surf-{target}.csv"
-        return
-    pairs = permutations(("office31-amazon", "office31-webcam")) if kind == "photos" else [("usps", "mnist")]
-    for source, target in pairs:
-        yield f"{source}→itself", source, source
-        for name, share in SKEWS.items():
-            yield f"{source}→{target}, {name}", source, skewed(target, share)
+def measure(cell: Cell, **settings: Any) -> dict[str, Any]:
+    """Train in memory on one cell. The scores are in percent."""
+    kind: Any = cell.kind.replace("tables", "table")
+    (source, target), classes = (Split(*domain) for domain in generate(cell)), tuple(map(str, range(cell.classes)))
+    grey = kind == "small-images"
+    domains = [Domain("generated", kind, classes, split, split, grey) for split in (source, target)]
+    problem = Problem.of(domains[:1], domains[1].unlabelled())
+    request = {"source": ["generated"], "target": "generated", "recipe": "quick", "seed": cell.seed, "device": "auto"}
+    config = with_lengths(configure({kind}, request, settings.pop("method", None), settings), problem)
+    pipeline = Pipeline.choose(config, problem, choose_device("auto"))
+    data, key = make_loaders(problem, pipeline)[0], key_of(source.fingerprint, config.identity())
+    state = fit(pipeline, data, [_KeepPretraining(key)], _PRETRAINED.get(key))
+    (before := pipeline.model()).load_tensors(_PRETRAINED[key].pretrained)
+    row = asdict(cell)
+    for name, model in (("before", before.use("source")), ("after", state.model)):
+        answers = infer(model, data.target.clean()).decoded
+        row[name] = round(100 * accuracy(target.y, answers), 1)
+        row[f"{name}_balanced"] = round(100 * accuracy(target.y, answers, "mean-class"), 1)
+    candidates = state.method.findings().get("candidates", [{"weight": 0}])
+    return row | {"adapted": candidates[0]["weight"] < 1, "steps": config.adapt_steps}
+
+
+def overview(rows: pd.DataFrame) -> pd.DataFrame:
+    """For each kind of data: the mean scores, and how many cells lost more than ``MOST_HARM`` points."""
+    rows = rows.assign(
+        harmed=rows["before"] - rows["after"] > MOST_HARM + 1e-6,
+        harmed_balanced=rows["before_balanced"] - rows["after_balanced"] > MOST_HARM + 1e-6,
+        loss=rows["before"] - rows["after"],
+    ).groupby("kind")
+    means = rows[["before", "after", "before_balanced", "after_balanced"]].mean()
+    counts = rows[["adapted", "harmed", "harmed_balanced"]].sum()
+    return pd.concat([rows.size().rename("cells"), means, counts, rows["loss"].max().rename("worst")], axis=1).round(1)
 
 
 def main() -> None:
-    """Print a table of mean target accuracy."""
-    kind = sys.argv[1]
-    methods, seeds = ["source-only", "muda-plus", "muda"], [0, 1, 2]
-    if kind in ("digits", "colours"):  # these take minutes a run
-        methods, seeds = ["source-only", "muda-plus"], [0]
-    print(f"| Case ({len(seeds)} seeds) | {' | '.join(methods)} |")
-    for name, source, target in cases(kind):
-        runs = lab.sweep(
-            [{"source": source, "target": target}], methods, seeds, workers=1, progress=False, evaluations=1
-        ).runs
-        means = (
-            np.mean([r.summary["target_accuracy"] for r in runs if r.config.method == method]) for method in methods
-        )
-        print(f"| {name} | {' | '.join(f'{100 * mean:.1f}' for mean in means)} |", flush=True)
+    """Measure, and replace the recorded rows of the same cells. Another ``method`` is not recorded."""
+    kind, *words = sys.argv[1:]
+    settings = parse_assignments(word for word in words if "=" in word)
+    rows = []
+    for seed in [int(word) for word in words if "=" not in word] or [0]:
+        for cell in cells(kind, seed):
+            rows.append(measure(cell, **settings))
+            print(*rows[-1].values(), flush=True)
+    frame = pd.DataFrame(rows)
+    if "method" not in settings:
+        frame = pd.concat([*([pd.read_csv(RESULTS)] if RESULTS.exists() else []), frame])
+        (frame := frame.drop_duplicates(list(asdict(cell)), keep="last")).to_csv(RESULTS, index=False)
+    print(overview(frame).to_string())
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ Like MUDA, it asks for predictions on the target that survive a disturbance. For
 the clean view's answer. Vectors have no views, so under dropout their classes must not be confused (MCC's loss).
 """
 
+from typing import ClassVar
+
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -14,6 +16,7 @@ from lab.data.domain import fixed_sample
 from lab.methods.base import Batch, Losses, Method
 from lab.methods.mcc import TEMPERATURE, class_confusion
 from lab.methods.recipes import RecipeChange, between
+from lab.models.model import Statistics
 from lab.models.statistics import SAMPLES, target_scores
 
 RAMP = 0.25  # the share of adaptation over which self-training fades in
@@ -47,7 +50,7 @@ class MudaPlus(Method):
     """Makes target predictions survive a disturbance, with one set of statistics for both domains."""
 
     name = "muda-plus"
-    statistics = "joint"
+    statistics: ClassVar[Statistics] = "joint"
     recipes = {
         "small-images": RecipeChange(
             {"network": "conv-deep", "augment": "strong"},

@@ -4,8 +4,9 @@ To add one, write a function from a ``Trial`` to ``Proposal``s, and list it in `
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from scipy.special import softmax
@@ -14,12 +15,13 @@ from lab.methods.auto.confusion import least_confused
 from lab.methods.auto.discriminant import shares_of
 from lab.methods.auto.evidence import Evidence, distance
 
+SELF_TRAINING = "self-training"
 FEWEST_ROWS = 30  # in the target
 MOST_OVERLAP = 0.1  # above it, the gaps between groups of samples are not where the classes meet
 CURVED = 0.03  # the overlap that a straight boundary may add
 SIMILAR_MIX = 0.4  # in total variation
 MOST_AMBIGUITY = 0.9
-CUT_TOLERANCE = 0.02
+CUT_TOLERANCE = 0.03
 FIT_SCALE = 0.3  # nats a row, within which two labellings fit about as well
 SCALE_FLOOR = 0.05  # added to standard deviations, so that a nearly constant column is not blown up
 
@@ -61,35 +63,42 @@ class Trial(Evidence):
 
     @cached_property
     def followed(self) -> dict[str, list[np.ndarray]]:
-        """The target's class indices after self-training from each plain model's answers on three forms of it."""
-        source, target, plain = self.pair.source, self.pair.target, self.fitted()
-        centred, scale = target - target.mean(axis=0), (source.std(axis=0) + SCALE_FLOOR)
-        forms = {
-            "as it is": target,
-            "centred": centred + source.mean(axis=0),
-            "rescaled": centred * scale / (target.std(axis=0) + SCALE_FLOOR) + source.mean(axis=0),
+        """The target's scores after self-training from each plain model's answers, in several ways."""
+        pair, plain = self.pair, self.fitted()
+        centre, centred = pair.source.mean(axis=0), pair.target - pair.target.mean(axis=0)
+        scales = (pair.source.std(axis=0) + SCALE_FLOOR) / (pair.target.std(axis=0) + SCALE_FLOOR)
+        rescaled = replace(pair, target=centred * scales + centre)
+        ways = {
+            SELF_TRAINING: (pair.target, pair),
+            f"{SELF_TRAINING} from a centred start": (centred + centre, pair),
+            f"{SELF_TRAINING} from a rescaled start": (rescaled.target, pair),
+            f"{SELF_TRAINING} on the rescaled target": (rescaled.target, rescaled),
         }
-        members = (plain.linear, plain.forest)
-        return {name: [self.pair.follow(plain.scores_of(m, x)) for m in members] for name, x in forms.items()}
+        return {
+            name: [data.follow(plain.scores_of(member, start)) for member in (plain.linear, plain.forest)]
+            for name, (start, data) in ways.items()
+        }
 
     @cached_property
     def mix_change(self) -> float:
         """How far the target's mix of classes seems to be from the source's, by the labellings that fit best."""
-        if not self.straight:
-            guesses = self.spread(self.unadapted).argmax(axis=1)
-            return distance(shares_of(guesses, self.pair.classes), self.source_shares)
-        labellings = [guesses for form in self.followed.values() for guesses in form]
+        formed = [*chain(*self.followed.values())] if self.straight else [self.spread(self.unadapted)]
+        labellings = [scores.argmax(axis=1) for scores in formed]
         changes = [distance(shares_of(guesses, self.pair.classes), self.source_shares) for guesses in labellings]
         return float(softmax([self.pair.tightness(guesses) / FIT_SCALE for guesses in labellings]) @ changes)
 
     @cached_property
     def mix_objection(self) -> str:
         """Why the target cannot be taken to have the source's mix of classes, if there is a reason."""
-        return "it assumes the source's mix of classes, and the target's differs" * (self.mix_change > SIMILAR_MIX)
+        if self.mix_change > SIMILAR_MIX:
+            return "it assumes the source's mix of classes, and the target's differs"
+        if self.straight and self.parts_neighbours(np.sum([*chain(*self.followed.values())], axis=0)):
+            return "it assumes the source's mix of classes, and forcing that mix on the target parts neighbours"
+        return ""
 
-    def as_scores(self, *labellings: np.ndarray) -> np.ndarray:
-        """The share of (M,) ``labellings`` that give each row each class, (M, K)."""
-        return np.eye(self.pair.classes)[np.stack(labellings)].mean(axis=0)  # type: ignore[no-any-return]
+    def parts_neighbours(self, scores: np.ndarray) -> bool:
+        """Whether (M, K) ``scores`` put more neighbours in different classes than the unadapted model does."""
+        return self.cut(scores.argmax(axis=1)) > self.cut(self.unadapted.argmax(axis=1)) + CUT_TOLERANCE
 
 
 def new_shares(trial: Trial) -> Iterator[Proposal]:
@@ -110,19 +119,19 @@ def new_shares(trial: Trial) -> Iterator[Proposal]:
 def self_training(trial: Trial) -> Iterator[Proposal]:
     """Follow each class to where it has drifted. Centring and rescaling first presume the source's mix of classes."""
     if reason := trial.objection or "it needs straight boundaries, and more rows than columns" * (not trial.straight):
-        yield Proposal("self-training", reason)
+        yield Proposal(SELF_TRAINING, reason)
         return
-    for form, labellings in trial.followed.items():
-        name = "self-training" if form == "as it is" else f"self-training on the {form} target"
-        scores = trial.as_scores(*labellings)
+    for name, members in trial.followed.items():
+        scores = np.mean(members, axis=0)
         if not trial.mix_objection:
-            yield Proposal(name, "straight boundaries part the classes, and the mix is much as it was", 2, scores)
-        elif form != "as it is":
+            yield Proposal(name, "straight boundaries part the classes, and the mix is much as it was", 1, scores)
+        elif name != SELF_TRAINING:
             yield Proposal(name, trial.mix_objection, 0, scores)
         else:  # with few classes to compare, a group of samples is easily given the wrong name
+            labellings = [member.argmax(axis=1) for member in members]
             clear = [trial.pair.ambiguity(guesses)[guesses, None] < MOST_AMBIGUITY for guesses in labellings]
             scores = np.where(np.all(clear, axis=0), scores, trial.unadapted)
-            yield Proposal(name, "it changes only the groups of samples that are clearly nearest one class", 2, scores)
+            yield Proposal(name, "it changes only the groups of samples that are clearly nearest one class", 1, scores)
 
 
 def neighbours(trial: Trial) -> Iterator[Proposal]:
@@ -140,11 +149,12 @@ def least_confusion(trial: Trial) -> Iterator[Proposal]:
     if reason := trial.objection or trial.mix_objection:
         yield Proposal(name, reason)
         return
-    guesses = least_confused(trial.pair, linear=trial.wide)
-    if trial.cut(guesses) > trial.cut(trial.unadapted.argmax(axis=1)) + CUT_TOLERANCE:
-        yield Proposal(name, "it parts more neighbours than the unadapted model does", 0, trial.as_scores(guesses))
+    runs, votes = (3, 2) if trial.wide else (1, 1)  # wide inputs have few other voters to steady it
+    scores = np.eye(trial.pair.classes)[[least_confused(trial.pair, trial.wide) for _ in range(runs)]].mean(axis=0)
+    if trial.parts_neighbours(scores):
+        yield Proposal(name, "it parts more neighbours than the unadapted model does", 0, scores)
     else:
-        yield Proposal(name, "the mix is much as it was, and it keeps neighbours together", 1, trial.as_scores(guesses))
+        yield Proposal(name, "the mix is much as it was, and it keeps neighbours together", votes, scores)
 
 
 CANDIDATES: list[Callable[[Trial], Iterator[Proposal]]] = [new_shares, self_training, neighbours, least_confusion]

@@ -13,6 +13,7 @@ from lab.models.dropout import Dropout, Stack
 
 WIDTH, BATCH = 128, 64
 SOURCE_STEPS, STEPS = 60, 240
+LINEAR_WEIGHT = 3  # of MCC's loss in a network without a ReLU, which cannot bend to it
 
 
 def least_confused(pair: Pair, linear: bool) -> np.ndarray:
@@ -22,7 +23,7 @@ def least_confused(pair: Pair, linear: bool) -> np.ndarray:
     for layer in (first, last):
         nn.init.normal_(layer.weight, std=0.01)
     network = Stack(first, nn.BatchNorm1d(WIDTH), *[] if linear else [nn.ReLU()], Dropout(0.4), last)
-    rate, labels = 3e-3 if linear else 1e-2, torch.tensor(pair.labels)
+    (rate, weight), labels = (3e-3, LINEAR_WEIGHT) if linear else (1e-2, 1), torch.tensor(pair.labels)
     optimizer = torch.optim.Adam(network.parameters(), rate, weight_decay=5e-4, fused=True)
     for step in range(-SOURCE_STEPS, STEPS):
         optimizer.param_groups[0]["lr"] = rate * (1 + math.cos(math.pi * max(step, 0) / STEPS)) / 2
@@ -30,6 +31,6 @@ def least_confused(pair: Pair, linear: bool) -> np.ndarray:
         logits = network(torch.cat([source[drawn], target[others]]), dropout=True)
         loss = cross_entropy(logits[:BATCH], labels[drawn])
         optimizer.zero_grad()
-        (loss + class_confusion(logits[BATCH:], TEMPERATURE) if step >= 0 else loss).backward()
+        (loss + weight * class_confusion(logits[BATCH:], TEMPERATURE) if step >= 0 else loss).backward()
         optimizer.step()
     return network.eval()(target).argmax(dim=1).numpy()  # type: ignore[no-any-return]

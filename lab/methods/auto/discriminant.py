@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+from scipy.special import softmax
 
 ROUNDS = 6  # over which the target is taken in; two more let it settle
+SETTLING = 15  # steps that fit one offset for the whole target
 LEAST_SHRINKAGE = 0.01
 
 
@@ -33,12 +35,17 @@ def covariance(residuals: np.ndarray) -> np.ndarray:
     return (1 - shrinkage) * sample + (shrinkage * level + 1e-6) * np.eye(width)  # type: ignore[no-any-return]
 
 
-def log_likelihoods(x: np.ndarray, y: np.ndarray, classes: int, new: np.ndarray) -> np.ndarray:
-    """Of each of the ``new`` rows under each class of ``x``, up to a constant for the row, (N, K)."""
-    means = class_means(x, y, classes)
-    weights = cho_solve(cho_factor(covariance(x - means[y])), means.T)
-    offsets = np.where(shares_of(y, classes), -0.5 * np.sum(means.T * weights, axis=0), -1e9)
-    return new @ weights.astype(new.dtype) + offsets  # type: ignore[no-any-return]
+class Discriminant:
+    """The classes of (N, D) rows ``x`` with class indices ``y``."""
+
+    def __init__(self, x: np.ndarray, y: np.ndarray, classes: int) -> None:
+        self.means = class_means(x, y, classes)
+        self.weights = cho_solve(cho_factor(covariance(x - self.means[y])), self.means.T)
+        self.offsets = np.where(shares_of(y, classes), -0.5 * np.sum(self.means.T * self.weights, axis=0), -1e9)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """The log-likelihood of each row under each class, up to a constant for the row, (N, K)."""
+        return x @ self.weights.astype(x.dtype) + self.offsets  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class Pair:
     classes: int
 
     def follow(self, scores: np.ndarray) -> np.ndarray:
-        """The target's class indices after self-training from its (M, K) ``scores``, each class's surest rows first.
+        """The target's (M, K) scores after self-training from ``scores``, with each class's surest rows first.
 
         Source and target rows of a class share a mean, so the drift between them counts as noise, and the
         discriminant turns away from it. The schedule is that of Wang and Breckon's selective pseudo-labelling.
@@ -64,9 +71,14 @@ class Pair:
             ranks = np.arange(len(order)) - (np.cumsum(counts) - counts)[guesses[order]]
             surest = order[ranks < counts[guesses[order]] * done / ROUNDS]
             x, y = np.concatenate([self.source, self.target[surest]]), np.concatenate([self.labels, guesses[surest]])
-            prior = np.log(source_shares + counts / len(order) + 1e-12)
-            scores = log_likelihoods(x, y, self.classes, self.target) + prior
-        return scores.argmax(axis=1)  # type: ignore[no-any-return]
+            shares, discriminant = counts / len(order), Discriminant(x, y, self.classes)
+            scores = (fits := discriminant(self.target)) + np.log(source_shares + shares + 1e-12)
+        centre = self.target.mean(axis=0)
+        for _ in range(SETTLING):  # by EM: a drift from one class towards another is not undone by turning away
+            shares = softmax(scores, axis=1).mean(axis=0)
+            offset = (centre - shares @ discriminant.means) @ discriminant.weights
+            scores = fits - offset + np.log(source_shares + shares + 1e-12)
+        return softmax(scores, axis=1)  # type: ignore[no-any-return]
 
     def tightness(self, guesses: np.ndarray) -> float:
         """How well the classes fit with the target so labelled: the log-likelihood for each target row, in nats."""

@@ -10,11 +10,12 @@ from scipy.optimize import nnls
 from sklearn.neighbors import kneighbors_graph
 from sklearn.utils.extmath import randomized_svd
 
-from lab.methods.auto.discriminant import Pair, class_means, log_likelihoods, shares_of
+from lab.methods.auto.discriminant import Discriminant, Pair, class_means, shares_of
 from lab.methods.auto.plain import Plain
 
 WIDEST = 256  # wider vectors are cut to their principal components
-TESTED_COMPONENTS = 32
+TESTED_COMPONENTS, SHAPED_COMPONENTS = 32, 2
+WAVE = 2.0  # radians for each standard deviation
 SIGNIFICANCE = 0.01
 FOLDS = 4
 FEWEST_OF_A_CLASS = 5  # rows, below which a class's errors say nothing
@@ -52,11 +53,15 @@ class Shift:
 
 
 def shift_of(pair: Pair) -> Shift:
-    """Two chi-squared tests, on the means of the main components of both domains and of their squares."""
+    """Chi-squared tests on the means of the main components of both domains, and of their squares.
+
+    A drift from one class towards another can match both, so the shape along the first components is compared too.
+    """
     scores = components(np.concatenate([pair.source, pair.target]), TESTED_COMPONENTS).astype(np.float64)
     scores = scores[:, scores.std(axis=0) >= 1e-3 * scores[:, 0].std()]
     scores = (scores / (scores.std(axis=0) + 1e-12)).clip(-3, 3)  # a few outliers are no drift
-    source, target = np.split(np.concatenate([scores, scores**2], axis=1), [len(pair.source)])
+    waves = [wave(WAVE * scores[:, :SHAPED_COMPONENTS]) for wave in (np.sin, np.cos)]
+    source, target = np.split(np.concatenate([scores, scores**2, *waves], axis=1), [len(pair.source)])
     means, counts = class_means(source, pair.labels, pair.classes), np.bincount(pair.labels, minlength=pair.classes)
     squares, prior = (source - means[pair.labels]) ** 2, counts / counts.sum()
     pooled = FEWEST_OF_A_CLASS / (counts + FEWEST_OF_A_CLASS)[:, None]
@@ -67,9 +72,10 @@ def shift_of(pair: Pair) -> Shift:
         system = np.vstack([(means - observed).T / errors[:, None], np.full(pair.classes, 1e4)])  # they sum to one
         shares = nnls(system, np.r_[np.zeros(len(errors)), 1e4], maxiter=100 * pair.classes)[0] * (counts > 0)
         shares = shares / shares.sum() if shares.any() else prior
-    misfit, unchanged = (np.sum(((mix @ means - observed) / errors) ** 2) for mix in (shares, prior))
-    changed = stats.chi2.sf(unchanged - misfit, pair.classes - 1) < SIGNIFICANCE
-    return Shift(shares, bool(changed), bool(stats.chi2.sf(misfit, len(errors)) < SIGNIFICANCE))
+    misfits, unchanged = (((mix @ means - observed) / errors) ** 2 for mix in (shares, prior))
+    changed = stats.chi2.sf(unchanged.sum() - misfits.sum(), pair.classes - 1) < SIGNIFICANCE
+    chance = min(stats.chi2.sf(misfits.sum(), len(errors)), len(errors) * stats.chi2.sf(misfits.max(), 1))
+    return Shift(shares, bool(changed), bool(chance < SIGNIFICANCE))
 
 
 @dataclass(frozen=True)
@@ -117,7 +123,7 @@ class Evidence:
         folds[np.lexsort((np.random.default_rng(0).random(len(y)), y))] = np.arange(len(y)) % FOLDS
         for fold in np.unique(folds):
             out = folds == fold
-            guesses[out] = log_likelihoods(x[~out], y[~out], classes, x[out]).argmax(axis=1)
+            guesses[out] = Discriminant(x[~out], y[~out], classes)(x[out]).argmax(axis=1)
         return overlap_of(y, guesses, classes)
 
     @cached_property

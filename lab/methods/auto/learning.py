@@ -16,6 +16,12 @@ from lab.models.model import Model, Statistics
 SOURCE_WEIGHT = 0.2  # enough to keep the classes that the target lacks, and too little to outvote it
 
 
+def stay_unadapted(model: Model) -> None:
+    """A run asks an adapted model for joint statistics, so put the source's under that name too."""
+    model.statistics["joint"] = copy.deepcopy(model.statistics["source"])
+    model.use("source")
+
+
 class Deciding(Method):
     """A method that is made from a decision. That depends only on the pre-trained model, the data and the seed, so a
     resumed run comes to the same one."""
@@ -45,8 +51,8 @@ class Resting(Deciding):
             return {"classification": self.classification(batch, dropout=False)}
 
     def finish(self) -> None:
-        """A run asks an adapted model for joint statistics, so the source's go under that name too."""
-        self.model.statistics["joint"] = copy.deepcopy(self.model.statistics["source"])
+        """Keep the source's statistics."""
+        stay_unadapted(self.model)
 
 
 class Learning(Deciding):
@@ -77,3 +83,8 @@ class Learning(Deciding):
             "classification": SOURCE_WEIGHT * loss(source, self.source_answers[batch.source_draw.indices]),
             "vote": loss(target, self.answers[drawn]),
         }
+
+    def finish(self) -> None:
+        """Set the temperature, if the decision knows it."""
+        if self.decision.temperature:
+            self.model.extras["temperature"] = torch.tensor(self.decision.temperature, device=self.device)

@@ -24,6 +24,7 @@ class Sample:
     trial: Trial
     positions: np.ndarray
     taught: Taught | None
+    renormalised: np.ndarray  # for images, their (M, K) scores under the target's own normalisation statistics
 
 
 @torch.no_grad()
@@ -44,10 +45,14 @@ def gather(model: Model, config: Config, data: TrainingData) -> Sample:
     if taught:
         positions = np.concatenate([taught.positions, positions[~np.isin(positions, taught.positions)]])
         taught = Taught(np.arange(len(taught.labels)), taught.labels)
+    renormalised = np.empty((0, model.classes))
+    if not preprocessing.features:
+        estimate_statistics(model, data, ["target"])
+        renormalised = vectors_and_scores(model, data.target, positions)[1]
     estimate_statistics(model, data, ["source"])
     chosen, labels = source_sample(data.source)
     target, scores = vectors_and_scores(model, data.target, positions)
     pair = Pair(vectors_and_scores(model, data.source, chosen)[0], labels, target, model.classes)
     embeddings = bool(config.backbone) or not preprocessing.features
     trial = Trial(pair, scores, lambda: plain_for(data.source, model.classes, config.seed), embeddings, config.seed)
-    return Sample(trial, positions, taught)
+    return Sample(trial, positions, taught, renormalised)

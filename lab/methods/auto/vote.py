@@ -10,7 +10,9 @@ from lab.methods.auto.candidates import CANDIDATES, FEWEST_ROWS, Proposal, Trial
 from lab.methods.auto.discriminant import shares_of
 
 UNADAPTED = "no adaptation"
-UNADAPTED_WEIGHT = 0.3  # so a divided vote does not overturn an answer that was sure
+UNADAPTED_WEIGHT = 0.25  # so a divided vote does not overturn an answer that was sure
+LEAST_CHANGE = 0.01  # of the answers; retraining the network would disturb about as many
+SHARPENED = 0.5  # the temperature for a mean of many models, which is too modest where classes do not overlap
 ASK = "If its answers are not good enough, label a few target samples and teach it them."
 
 
@@ -22,6 +24,7 @@ class Decision:
     explanation: Sequence[str]
     scores: np.ndarray | None  # (M, K) for the network to learn; None if it learns none
     shares: np.ndarray  # (K,) the estimate of the target's mix of classes
+    temperature: float | None = None  # at which the scores are calibrated, if that is known
 
     def findings(self) -> dict[str, Any]:
         """The summary's ``findings``."""
@@ -66,10 +69,13 @@ def vote(trial: Trial, *more: Proposal) -> Decision:
     ]
     scores = mixture(proposals)
     changed = np.mean(scores.argmax(axis=1) != trial.unadapted.argmax(axis=1))
-    if not changed:
-        return kept(trial, "the candidates whose assumptions hold would change none of its answers", proposals[1:])
-    explanation = [*_account(trial), f"The vote changed {changed:.1%} of the answers."]
-    return Decision(proposals, explanation, scores, target_shares(trial, scores))
+    if changed < LEAST_CHANGE:
+        return kept(
+            trial, "the candidates whose assumptions hold would change hardly any of its answers", proposals[1:]
+        )
+    explanation = [*_account(trial), f"The vote changed {changed:.0%} of the answers."]
+    temperature = None if trial.objection else SHARPENED if trial.straight else 1.0
+    return Decision(proposals, explanation, scores, target_shares(trial, scores), temperature)
 
 
 def _account(trial: Trial) -> list[str]:
