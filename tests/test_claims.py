@@ -49,6 +49,21 @@ def test_figure_8_needs_a_gain_beyond_the_noise_of_seeds(gains, held):
     assert drawn.held == held and len(drawn.numbers) == len(runs)
 
 
+@pytest.mark.parametrize(("shifts", "held"), [((5, 0), True), ((5, 5), False), ((0, 0), None)])
+def test_figure_5_needs_domains_that_were_apart_and_came_together(shifts, held, monkeypatch):
+    random, arrays = np.random.default_rng(0), {}
+    for stage, shift in zip(("before", "after"), shifts, strict=True):
+        arrays |= {
+            f"{stage}_{name}_features": random.normal(n * shift, 1, (900, 4))
+            for n, name in enumerate(("source", "target"))
+        }
+    monkeypatch.setattr(verdicts, "outputs", lambda run: arrays)
+    monkeypatch.setattr(verdicts, "cluster_quality", lambda run: {"before": 0.2, "after": 0.4})
+    monkeypatch.setattr(verdicts, "embedding_table", lambda run: pd.DataFrame({"x": [0.0]}))
+    monkeypatch.setattr(lab.figures, "embedding_grid", lambda run: None, raising=False)
+    assert verdicts.features([None]).held == held
+
+
 def test_figure_7_gives_no_credit_for_accuracy_alone(image_run, monkeypatch):
     samples = sample_table(image_run)
     samples = samples.assign(prediction_after=samples["label"], prediction_before=samples["label"][::2])

@@ -12,10 +12,10 @@ import pandas as pd
 from lab import figures
 from lab.analysis import curves, diagnostics
 from lab.analysis.boundaries import boundaries, grid_table
-from lab.analysis.embeddings import cluster_quality, embedding_table
+from lab.analysis.embeddings import cluster_quality, embedding_table, principal_components
 from lab.analysis.gradcam import focus, map_table
-from lab.analysis.outputs import STAGES, sample_table
-from lab.analysis.trust import evidence
+from lab.analysis.outputs import STAGES, outputs, sample_table
+from lab.analysis.universal import source_beliefs
 from lab.errors import ConfigError
 from lab.figures.theme import Figure
 from lab.paper.comparison import paired_p
@@ -24,6 +24,7 @@ from lab.runs.run import Run
 
 LEVEL = 0.05  # of the paired tests
 SOLVED = 0.99  # an accuracy that leaves no room for a gain
+DIRECTIONS = 10  # among hundreds of features, some direction tells almost any two domains apart
 MIXED = 0.55  # a domain classifier's accuracy that leaves no room for alignment
 
 
@@ -85,10 +86,18 @@ def moons(runs: list[Run]) -> Drawn:
     return Drawn(figures.boundaries(run), _plane(run, tested, ("before",)), finding, held)
 
 
+def _told_apart(run: Run, stage: str) -> float:
+    """The balanced accuracy of a cross-validated linear domain classifier on the features' main directions."""
+    source, target = (outputs(run)[f"{stage}_{domain}_features"] for domain in ("source", "target"))
+    both = principal_components(np.concatenate([source, target]), DIRECTIONS)
+    on_source, on_target = np.split(source_beliefs(*np.split(both, [len(source)])) > 0.5, [len(source)])
+    return float(on_source.mean() + 1 - on_target.mean()) / 2
+
+
 def features(runs: list[Run]) -> Drawn:
     """Figure 5. The domains get harder to tell apart by two points, and the target's classes get tighter."""
-    apart, tight = evidence(run := runs[0]), cluster_quality(run)
-    before, after = (float(apart[f"{stage}_told_apart"]) for stage in STAGES)
+    tight = cluster_quality(run := runs[0])
+    before, after = (_told_apart(run, stage) for stage in STAGES)
     tested = pd.DataFrame({"stage": list(STAGES), "told_apart": [before, after], "silhouette": list(tight.values())})
     finding = (
         f"A linear classifier told the domains apart {before:.1%} of the time before and {after:.1%} after. "
