@@ -217,8 +217,10 @@ def test_on_apples_gpus_nothing_is_channels_last(case, monkeypatch):
 
 def test_evaluation_waits_for_the_device_only_after_its_last_chunk(moons_run):
     chunks = iter([torch.zeros(4, 2, device="meta")] * 3)
+    model = moons_run.model().to("meta")
+    model.extras.update({name: value.to("meta") for name, value in model.extras.items()})
     with pytest.raises(NotImplementedError, match="meta"):  # reading a value back is all that fails
-        infer(moons_run.model().to("meta"), chunks, seed=0)
+        infer(model, chunks, seed=0)
     assert not list(chunks)
 
 
