@@ -55,7 +55,7 @@ def inspect(page: Page, address: str) -> None:
     page.mouse.up()
     for domain in ("target", "source"):
         page.wait_for_selector(f".st-key-selected-before-{domain} image", timeout=120_000)
-    picture(page).save(ROOT / "assets" / "inspect.png", optimize=True)
+    picture(page).crop((0, 0, 1200, 760)).save(ROOT / "assets" / "inspect.png", optimize=True)
 
 
 if __name__ == "__main__":

@@ -189,10 +189,16 @@ def test_the_playground_keeps_the_users_work_and_plays_without_the_server(page):
     assert page.evaluate(
         f"document.querySelector('{PLOT}')._fullData[0].z.flatMap(row => [...row]).every(z => z < 1e-5)"
     )
+    page.goto("/")
+    expect(scores.last).to_contain_text("→")
+    crosses = page.locator(".subplot.x2y2 .trace").last.locator(".point")
+    at_the_end = crosses.count()
     page.context.set_offline(True)
     page.evaluate(WATCH_SCORES)
     page.locator(".updatemenu-button").click()
     page.wait_for_function("[...seen].some(text => text.includes('before adapting'))")
+    page.wait_for_function(f"document.querySelector('{PLOT}').data.findLast(t => t.xaxis == 'x3').x.length == 11")
+    expect(crosses).to_have_count(at_the_end)
 
 
 def test_train_keeps_its_settings_and_its_runs(page, server):

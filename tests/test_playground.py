@@ -63,6 +63,7 @@ def lopsided_target(left, right):
 
 def new_classes(left, right):
     assert left["measure"] == "H-score" and left["frames_score"][-1] < 0.2 and right["frames_score"][-1] > 0.9
+    assert np.mean(left["frames_predictions"][-1][left["target_labels"] == 3] < 3) > 0.8
 
 
 CLAIMS = {claim.__name__: claim for claim in (turned_moons, turned_blobs, turned_too_far, lopsided_target, new_classes)}

@@ -36,7 +36,7 @@ PRESETS = {
     "New classes": Preset(
         {"shape": "blobs", "rotation": 15, "new_clusters": 2, "missing_classes": 1}
         | {"rival": PAPER_METHOD, "method": UNIVERSAL_DEFAULT},
-        "The target holds two new clusters, whose right answer is “unknown”. {rival} becomes sure of them too, so its "
+        "The target holds two new clusters, whose right answer is “unknown”. {rival} gives them known classes, so its "
         "H-score is near 0. {method} rejects what is unlike every source class (grey).",
     ),
 }

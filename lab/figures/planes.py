@@ -19,7 +19,8 @@ _GAP = np.full((1, 2), np.nan)
 
 
 def coordinates(points: np.ndarray) -> Trace:
-    """(N, 2) points as a trace's ``x`` and ``y``."""
+    """(N, 2) points as a trace's ``x`` and ``y``. No points become a gap, since a frame cannot empty a trace."""
+    points = points if len(points) else _GAP
     return dict(zip("xy", np.ascontiguousarray(points.T, np.float32), strict=True))
 
 

@@ -68,7 +68,7 @@ def _changes(trace: Trace) -> Trace:
     """What a frame holds of a trace. Its points are packed here, which Plotly would take several times as long over."""
 
     def packed(values: Any) -> Any:
-        flat = isinstance(values, np.ndarray) and values.ndim == 1 and len(values)
+        flat = isinstance(values, np.ndarray) and values.ndim == 1
         return {"dtype": "f4", "bdata": b64encode(values.astype("<f4").tobytes()).decode()} if flat else values
 
     return {key: packed(trace[key]) for key in _MOVING if key in trace}
