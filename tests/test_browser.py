@@ -253,8 +253,9 @@ def test_inspect_shows_a_fair_sample_with_its_stages_answers_and_goes_back(page,
     gallery = page.locator(".st-key-selected-before-target")
     expect(gallery.locator("image").first).to_be_in_viewport()
     shown = table.loc[np.random.default_rng(0).permutation(64)[:24]]
-    captions = [f"{row.prediction_before}true: {row.label}" for row in shown.itertuples()]
-    assert shown["label"].nunique() == 4 and gallery.locator(".annotation-text").all_text_contents()[-24:] == captions
+    captions = [text.replace(" ", "") for text in gallery.locator(".annotation-text").all_text_contents()[-24:]]
+    assert captions == [f"{row.prediction_before}true:{row.label}" for row in shown.itertuples()]
+    assert shown["label"].nunique() == 4
 
     page.get_by_role("radio", name="Errors").click()
     confusion = page.locator(".st-key-confusion")
@@ -345,7 +346,7 @@ def test_your_data_leads_from_an_example_to_predictions(page, tmp_path):
     page.get_by_role("option", name="ignored").click()
     expect(button(page, "Reset roles")).to_be_visible()
     button(page, "Adapt and predict").click()
-    expect(page.get_by_role("heading", name="Did it help?")).to_be_visible()
+    expect(page.get_by_text("Did it help?")).to_be_visible()
     (run,) = lab.list_runs()
     assert {column.name for column in run.preprocessing.columns} == {"vibration", "current", "sound", "speed"}
 

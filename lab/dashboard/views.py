@@ -60,7 +60,7 @@ def _selection(run: Run, stage: str, domain: str, rows: list[int]) -> None:
     elif ready(run, pictures, domain, some):
         answers = zip(table[f"prediction_{stage}"][some], table["label"][some], strict=True)
         captions = [answer + (label and f"\ntrue: {label}") for answer, label in answers]
-        figure = gallery(pictures(run, domain, some)["images"], captions, columns=6, cell=54)
+        figure = gallery(pictures(run, domain, some)["images"], captions, columns=6, cell=60)
         chart(figure, f"selected-{stage}-{domain}", table.copy, toolbar=False)
 
 
