@@ -102,7 +102,7 @@ def until_finished(run: Run, **then: str) -> None:
         address.write(**then)
         st.rerun()
     state_panel(run)
-    if run.setup:
+    if run.rows(1):
         curve_panel(run)
 
 

@@ -40,7 +40,9 @@ def form(number: int) -> None:
     """Ask how to make the figure, and start on it."""
     plan, job, present = PLANS[number], background_figures.latest(), present_tasks(number)
     columns, busy = st.columns([7, 3, 2.4, 3.4], vertical_alignment="bottom"), bool(job and job.active)
-    task = address.choice(columns[0].selectbox, "Task", "task", suitable_tasks(number), present[0])
+    task = address.choice(
+        columns[0].selectbox, "Make it anew, for the task", "task", suitable_tasks(number), present[0]
+    )
     request = {"task": task}
     if plan.trains:
         recipe, seed = recipe_and_seed(*columns[1:3])
@@ -100,11 +102,7 @@ with stage, st.container(gap="small"):
         for kept in figures
         if kept.record.get("number") == number
     }
-    if version := next(iter(versions), None):
-        if len(versions) > 1:
-            version = address.choice(
-                st.selectbox, "Version", "version", list(versions), version, label_visibility="collapsed"
-            )
-        show(versions[version])
+    if versions:
+        show(versions[address.choice(st.selectbox, "Version shown", "version", list(versions), next(iter(versions)))])
     else:
         st.info("This figure has not been made yet.")

@@ -57,7 +57,7 @@ def follow() -> None:
     for run in shown:
         with st.container(border=True), explained():
             state_panel(run)
-            if run is shown[0] and run.setup:
+            if run is shown[0] and run.rows(1):
                 curve_panel(run)
 
 
