@@ -19,7 +19,7 @@ HEADS = {
     "reference": {"network": "relu-head", "dropout_f": 0.5, "optimizer": "nesterov", "lr": 1e-2, "schedule": "inverse"},
     "": {},
 }
-STRENGTHS = {"adda": "encoder_rate", "m3sda": "moment_weight"}  # the option that is searched, if it is not `weight`
+STRENGTHS = {"adda": "encoder_rate"}  # the option that is searched, if it is not `weight`
 SCALES = {"swd": 10}  # a squared distance between scores is far smaller than MCD's absolute one
 
 

@@ -287,10 +287,13 @@ def test_uans_paper_recipe_ramps_and_decays_over_its_first_10000_steps():
 
 
 def test_each_term_of_uans_weights_can_be_left_out():
-    losses = {}
+    losses, known = {}, {}
     for terms in ("both", "similarity", "entropy", "none"):
         method, batch = method_and_batch("uan", hidden=16, terms=terms)
         losses[terms] = method.losses(batch)["domain"].item()
+        features, logits = layers(method, batch)
+        known[terms] = method.rule().knownness(None, features, logits.softmax(dim=1))
+    torch.testing.assert_close(known["similarity"] + known["entropy"], known["both"])
     beliefs = method.adversary(layers(method, batch)[0]).sigmoid()
     assert losses["none"] == pytest.approx(2 * binary_cross_entropy(beliefs, (torch.arange(16) < 8).float()).item())
     assert len(set(losses.values())) == 4

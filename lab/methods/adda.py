@@ -22,6 +22,7 @@ class Adda(Method):
     recipes = {
         "points": RecipeChange(options={"encoder_rate": 0.1}),
         "table": RecipeChange(options={"encoder_rate": 0.3}),
+        "small-images": RecipeChange(options={"encoder_rate": 0.01}),
         "photos": on_features(encoder_rate=0.25),
         **on_digits(RecipeChange({"batch_size": 128, "lr": 1e-3, "adapt_lr": 2e-4}, lengths=fixed(10_000, 10_000))),
     }

@@ -8,6 +8,7 @@ from lab.methods.adversarial import discriminator, domain_loss, ramp, reverse_gr
 from lab.methods.alignment import both_domains
 from lab.methods.base import Batch, Losses, Method
 from lab.methods.dann import Dann
+from lab.methods.recipes import RecipeChange
 from lab.methods.reference import fine_tuning, on_features
 
 WIDEST, PROJECTED = 4096, 1024  # the paper replaces a wider outer product by a random projection of it
@@ -18,6 +19,7 @@ class Cdan(Method):
 
     name = "cdan"
     recipes = {
+        "small-images": RecipeChange(options={"weight": 0.1}),
         "photos": on_features(1000),
         "office31": fine_tuning(1e-2, 20_000, {"hidden": 1024}, weight_decay=1e-3),
     }

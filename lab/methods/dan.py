@@ -6,6 +6,7 @@ from lab.config import Settings
 from lab.methods.adversarial import ramp
 from lab.methods.alignment import both_domains, gaussian_kernels, squared_mmd
 from lab.methods.base import Batch, Losses, Method
+from lab.methods.recipes import RecipeChange
 from lab.methods.reference import fine_tuning, on_features
 
 
@@ -15,6 +16,7 @@ class Dan(Method):
     name = "dan"
     revision = 2
     recipes = {
+        "small-images": RecipeChange(options={"weight": 0.1}),
         "photos": on_features(weight=4),
         "office31": fine_tuning(3e-3, 10_000),
     }

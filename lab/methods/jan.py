@@ -6,6 +6,7 @@ from lab.config import Settings
 from lab.methods.adversarial import ramp
 from lab.methods.alignment import both_domains, gaussian_kernels, squared_distances, squared_mmd
 from lab.methods.base import Batch, Losses, Method
+from lab.methods.recipes import RecipeChange
 from lab.methods.reference import fine_tuning, on_features
 
 SIGMA = 0.92  # of the kernel on softmax scores, as in Transfer-Learning-Library
@@ -16,6 +17,7 @@ class Jan(Method):
 
     name = "jan"
     recipes = {
+        "small-images": RecipeChange(options={"weight": 0.1}),
         "photos": on_features(weight=4),
         "office31": fine_tuning(3e-3, 10_000),
     }

@@ -9,6 +9,8 @@ from torch.nn.functional import cross_entropy, one_hot
 from lab.methods.alignment import last_hidden
 from lab.methods.base import Batch, Losses
 from lab.methods.mcd import Mcd
+from lab.methods.recipes import RecipeChange
+from lab.methods.reference import briefly
 
 
 def moment_distance(features: Tensor, domains: Tensor, count: int) -> Tensor:
@@ -35,7 +37,7 @@ class M3sda(Mcd):
 
     name = "m3sda"
     revision = 1
-    recipes = {**Mcd.recipes}
+    recipes = Mcd.recipes | {"small-images": briefly(weight=4), "photos": RecipeChange(options={"weight": 16})}
 
     class Options(Mcd.Options):
         """Settings of the game and of the moments."""

@@ -11,14 +11,16 @@ from torch.nn.functional import cross_entropy
 from lab.config import Settings
 from lab.methods.base import Batch, Losses, Method
 from lab.methods.recipes import RecipeChange, fixed
-from lab.methods.reference import on_digits
+from lab.methods.reference import on_digits, on_features
 
 
 class Mcd(Method):
     """Two classifiers learn to disagree on the target, and the features learn to make them agree."""
 
     name = "mcd"
+    revision = 2
     recipes = {
+        "photos": on_features(weight=16),
         **on_digits(RecipeChange({"batch_size": 128}, lengths=fixed(2000, 20_000))),
         "office31": RecipeChange({"optimizer": "sgd", "lr": 1e-3}, lengths=fixed(2000, 20_000)),
     }

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lab.methods.recipes import Lengths, RecipeChange, between, fixed
+from lab.methods.recipes import RecipeChange, between, fixed
 
 _SGD = {"network": "relu-head", "optimizer": "nesterov", "schedule": "inverse"}
 
@@ -13,18 +13,21 @@ def fine_tuning(lr: float, steps: int, options: dict[str, Any] | None = None, **
     return RecipeChange(shared | settings, options or {}, fixed(0, steps))
 
 
-def photo_lengths(steps: int) -> Lengths:
-    """The quick recipe's lengths on photographs, with at least ``steps`` of adaptation."""
-    return lambda source, target: (between(200, 4 * source, 5000), between(steps, 4 * target, 5000))
+def on_features(steps: int = 400, most: int = 5000, **options: Any) -> RecipeChange:
+    """The same head and optimiser on a frozen backbone, for four passes over the target within ``steps`` and ``most``.
 
-
-def on_features(steps: int = 400, **options: Any) -> RecipeChange:
-    """The same head and optimiser on a frozen backbone.
-
-    Cached features cannot be augmented, so dropout on them takes that place. Without it, the head learns the few
-    hundred target samples by heart, and aligns the domains without regard to class.
+    Cached features cannot be augmented, so dropout on them takes that place. Without it, `dann` ends below its start.
     """
-    return RecipeChange(_SGD | {"lr": 1e-2, "dropout_f": 0.5}, options, photo_lengths(steps))
+    return RecipeChange(
+        _SGD | {"lr": 1e-2, "dropout_f": 0.5},
+        options,
+        lambda source, target: (between(200, 4 * source, 5000), between(steps, 4 * target, most)),
+    )
+
+
+def briefly(**options: Any) -> RecipeChange:
+    """The quick recipe for small images with 600 adapting steps, for a method whose step holds several updates."""
+    return RecipeChange({}, options, lambda source, target: (between(300, 5 * source, 600), 600))
 
 
 def on_digits(change: RecipeChange) -> dict[str, RecipeChange]:

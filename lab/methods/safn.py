@@ -5,6 +5,7 @@ from pydantic import Field
 from lab.config import Settings
 from lab.methods.alignment import last_hidden
 from lab.methods.base import Batch, Losses, Method
+from lab.methods.recipes import RecipeChange
 from lab.methods.reference import fine_tuning, on_features
 
 
@@ -13,6 +14,7 @@ class Safn(Method):
 
     name = "safn"
     recipes = {
+        "small-images": RecipeChange(options={"weight": 0.2}),
         "photos": on_features(),
         "office31": fine_tuning(1e-3, 10_000, dropout_c=0.5, optimizer="sgd", schedule="constant"),
     }

@@ -7,6 +7,7 @@ from torch.nn.functional import normalize
 
 from lab.methods.mcd import Mcd
 from lab.methods.recipes import RecipeChange
+from lab.methods.reference import briefly, on_features
 
 
 class Swd(Mcd):
@@ -14,7 +15,12 @@ class Swd(Mcd):
 
     name = "swd"
     revision = 1
-    recipes = Mcd.recipes | dict.fromkeys(("points", "table"), RecipeChange(options={"weight": 3}))
+    recipes = Mcd.recipes | {
+        "points": RecipeChange(options={"weight": 3}),
+        "table": RecipeChange(options={"weight": 3}),
+        "small-images": briefly(weight=10),
+        "photos": on_features(most=400, weight=40),  # a heavier weight or a longer run can collapse
+    }
 
     class Options(Mcd.Options):
         """Settings of the game."""

@@ -11,7 +11,7 @@ from lab.config import Settings
 from lab.methods.adversarial import discriminator, domain_loss, ramp, reverse_gradient
 from lab.methods.base import Batch, Losses, Method
 from lab.methods.recipes import RecipeChange, fixed
-from lab.models.rejection import Criterion, Rule, scaled_entropy
+from lab.models.rejection import Criterion, Entropy, Rule, scaled_entropy
 
 _OPTIMISER = {"batch_size": 36, "optimizer": "nesterov", "lr": 1e-3, "schedule": "inverse"}
 _HEAD = {"network": "narrow-head", "dropout_c": 0.0}
@@ -48,6 +48,17 @@ class TargetWeight(Criterion):
         return target_weight(self.domain_classifier(features), scores)
 
 
+class DomainSimilarity(TargetWeight):
+    """The belief of D′ alone, for the ablation."""
+
+    kind = "uan-similarity"
+    measures_similarity = False  # there is no entropy to add back
+
+    def __call__(self, x: Tensor, features: Tensor, scores: Tensor) -> Tensor:
+        """From 0 to 1."""
+        return target_weight(self.domain_classifier(features), scores, entropy=False)
+
+
 def normalised(weights: Tensor) -> Tensor:
     """Scale a batch's weights to [0, 1], then to a mean of 1. Equal weights all become 1."""
     weights = weights - weights.min() + 1e-6
@@ -80,7 +91,7 @@ class Uan(Method):
         hidden: int = Field(1024, ge=1, le=8192, description="Width of the two hidden layers of D and D′.")
         ramp_steps: int = Field(0, ge=0, description="Steps over which the reversed gradient fades in; 0: all of them.")
         terms: Literal["both", "similarity", "entropy", "none"] = Field(
-            "both", description="For an ablation: the terms of the weights that training uses."
+            "both", description="For an ablation: the terms in the weights and the rule. none keeps the whole rule."
         )
 
     def build(self) -> None:
@@ -114,4 +125,8 @@ class Uan(Method):
     def rule(self) -> Rule:
         """Unknown where the target weight is below w0."""
         tensors = {name: value.detach().clone() for name, value in _weights_of(self.domain_classifier).items()}
+        if self.options.terms == "entropy":
+            return Rule(Entropy.kind, self.options.w0)
+        if self.options.terms == "similarity":  # it lies between 0 and 1, and not between −1 and 0
+            return Rule(DomainSimilarity.kind, self.options.w0 + 1, tensors)
         return Rule(TargetWeight.kind, self.options.w0, tensors)
