@@ -13,6 +13,7 @@ from lab.analysis.outputs import sample_table
 from lab.errors import ConfigError
 from lab.metrics import disagreement
 from lab.paper import gallery, verdicts
+from lab.paper.claims import PLANS
 from lab.paper.figures import result_of
 
 
@@ -74,8 +75,6 @@ def test_figure_7_gives_no_credit_for_accuracy_alone(image_run, monkeypatch):
     drops["after"] += np.linspace(0.1, 0.2, 32)
     drawn = verdicts.activations([image_run])
     assert drawn.held and set(drawn.numbers["part"]) == {"test", "maps"}
-    with pytest.raises(ConfigError, match="may not be published"):
-        verdicts.activations([image_run], shareable=True)
 
 
 def test_a_figure_reports_progress_holds_all_its_numbers_and_is_kept():
@@ -96,3 +95,11 @@ def test_shareable_samples_leave_out_images_that_may_not_be_published():
     assert set(result.numbers["domain"]) == {"printed", "handwritten"} and "Alpaydin" in result.caption
     with pytest.raises(ConfigError, match="may not be published"):
         lab.paper_figure(2, "synsigns-to-gtsrb", shareable=True)
+    with pytest.raises(ConfigError, match="may not be published"):  # before any training
+        lab.paper_figure(7, "office31-amazon-to-webcam", shareable=True)
+
+
+def test_all_nine_figures_ship_with_their_numbers_and_the_present_claims():
+    shipped = gallery.shipped_figures()
+    assert {kept.record["number"]: kept.record["claim"] for kept in shipped} == {n: p.claim for n, p in PLANS.items()}
+    assert all(kept.picture and kept.plot and kept.numbers.stat().st_size for kept in shipped)

@@ -9,7 +9,7 @@ from lab.figures.html import write_images
 from lab.jobs.sweeps import Listener, complete, grid
 from lab.methods import PAPER_METHOD
 from lab.paper.claims import PLANS
-from lab.paper.figures import Result, plan_of, present_tasks, result_of
+from lab.paper.figures import Result, plan_of, result_of, tasks_for
 from lab.paper.gallery import keep_figure as keep_figure
 from lab.paper.gallery import write_figure
 
@@ -53,7 +53,7 @@ def paper_figure(
     >>> lab.paper_figure(3).verdict
     """
     tell = listener or (lambda share, doing: None)
-    plan, tasks = plan_of(number), [task] if task else present_tasks(number)
+    plan, tasks = plan_of(number), tasks_for(number, task, shareable)
     if not plan.trains:
         return result_of(number, tasks, [], {}, bool(task), shareable)
     swept = plan.settings | settings

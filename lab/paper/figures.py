@@ -44,6 +44,14 @@ def present_tasks(number: int) -> list[str]:
     ]
 
 
+def tasks_for(number: int, task: str | None, shareable: bool) -> list[str]:
+    """The ``task`` that a user has chosen, or else the figure's present ones, less those that it may not show."""
+    plan, tasks = plan_of(number), [task] if task else present_tasks(number)
+    if shareable and plan.draw_shareable and not (tasks := [t for t in tasks if find_task(t).target in CREDITS]):
+        raise ConfigError(f"The target images of {task} may not be published. Choose another task.")
+    return tasks
+
+
 def plan_of(number: int) -> Plan:
     """How the figure of that number is made."""
     if number not in PLANS:

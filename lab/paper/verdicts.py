@@ -16,7 +16,6 @@ from lab.analysis.embeddings import cluster_quality, embedding_table, principal_
 from lab.analysis.gradcam import focus, map_table
 from lab.analysis.outputs import STAGES, outputs, sample_table
 from lab.analysis.universal import source_beliefs
-from lab.errors import ConfigError
 from lab.figures.theme import Figure
 from lab.paper.comparison import paired_p
 from lab.paper.samples import CREDITS, sample_images
@@ -132,8 +131,6 @@ def activations(runs: list[Run], shareable: bool = False) -> Drawn:
     On the others, the model that is wrong has no score to lose, so any gain in accuracy would pass the test.
     """
     targets, sources = sample_table(run := runs[0]), sample_table(run, "source")
-    if shareable and run.config.target not in CREDITS:
-        raise ConfigError(f"The images of {run.config.target} may not be published. Choose another task.")
     rows = targets.drop_duplicates("label").head(6).sort_values("label").index.tolist()  # the table's order is random
     if shareable and not set(run.config.source) <= set(CREDITS):
         figure = figures.gradcam(run, rows)
