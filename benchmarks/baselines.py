@@ -1,23 +1,23 @@
 """The baselines that skada also has, on the same Office-31 features: python benchmarks/baselines.py
 
-skada gets the head, optimiser, batch and number of steps of the lab's quick recipe for each method, and is tried at
-two weights of its loss. It writes one row a run to assets/skada.csv.
+skada gets the head, optimiser, batch, loss weight and number of steps of the lab's quick recipe for each method, on two
+hard pairs that those recipes were not tuned on. It writes one row a run to assets/skada.csv.
 """
 
 import numpy as np
 import pandas as pd
 import torch
+from peers import Adversary
 from skada import deep
 from step import plain_layers
 from torch import nn
 
-from lab.data.benchmarks.tasks import TASKS
 from lab.store.paths import assets
 from lab.training.resolve import resolve
 from lab.training.setup import Pipeline, problem_for, with_lengths
 
 PEERS = {"dann": "DANN", "cdan": "CDAN", "dan": "DAN", "coral": "DeepCoral", "mcc": "MCC"}
-WEIGHTS = (1, 0.1)
+TASKS = ("office31-amazon-to-dslr", "office31-dslr-to-amazon")
 
 
 class Head(nn.Module):
@@ -33,25 +33,25 @@ class Head(nn.Module):
         return self.classifier(self.features(x))
 
 
-def skada_accuracy(task: str, method: str, weight: float) -> float:
+def skada_accuracy(task: str, method: str) -> float:
     """The target accuracy of skada's version of a method, at the last step of seed 0."""
     problem = problem_for(config := resolve(task, method=method))
     config = with_lengths(config, problem)
     pipeline = Pipeline.choose(config, problem, torch.device("cpu"))
     source, target = (pipeline.encoder(domain.train) for domain in (problem.source, problem.target))
     torch.manual_seed(0)
-    head, classes = Head(pipeline), len(problem.source.classes)
-    options = {
-        "dann": {"num_features": head.width},
-        "cdan": {"num_features": head.width, "n_classes": classes, "max_features": 1024},
+    head = Head(pipeline)
+    options = {  # skada's own discriminator ends in a softmax over one output, which gives no gradient
+        "dann": {"domain_classifier": Adversary(head.width)},
+        "cdan": {"domain_classifier": Adversary(1024), "max_features": 1024},
         "mcc": {"T": config.options.get("temperature")},
-    }.get(method, {})
+    }.get(method, {}) | {"reg": config.options["weight"]}
     if config.optimizer != "adam":
         options |= {"optimizer__momentum": 0.9, "optimizer__nesterov": True}
     options |= {"optimizer": torch.optim.Adam if config.optimizer == "adam" else torch.optim.SGD, "lr": config.lr}
     options |= {"optimizer__weight_decay": config.weight_decay, "batch_size": config.batch_size, "train_split": None}
     epochs = round((config.pretrain_steps + config.adapt_steps) / (max(len(source), len(target)) // config.batch_size))
-    estimator = getattr(deep, PEERS[method])(head, "features", reg=weight, max_epochs=epochs, verbose=0, **options)
+    estimator = getattr(deep, PEERS[method])(head, "features", max_epochs=epochs, verbose=0, **options)
     y, domains = np.r_[problem.source.train.y, [-1] * len(target)], np.repeat([1, -2], [len(source), len(target)])
     estimator.fit(np.concatenate([source, target]), y, sample_domain=domains)
     with torch.no_grad():
@@ -60,14 +60,13 @@ def skada_accuracy(task: str, method: str, weight: float) -> float:
 
 
 def main() -> None:
-    """Run every pair, method and weight."""
+    """Run every method and pair."""
     rows = []
     for method in PEERS:
-        for weight in WEIGHTS:
-            for task in (name for name in TASKS if name.startswith("office31")):
-                rows.append((task, method, weight, round(skada_accuracy(task, method, weight), 4)))
-                print(*rows[-1], flush=True)
-    pd.DataFrame(rows, columns=["task", "method", "weight", "accuracy"]).to_csv(assets() / "skada.csv", index=False)
+        for task in TASKS:
+            rows.append((task, method, round(skada_accuracy(task, method), 4)))
+            print(*rows[-1], flush=True)
+    pd.DataFrame(rows, columns=["task", "method", "accuracy"]).to_csv(assets() / "skada.csv", index=False)
 
 
 if __name__ == "__main__":

@@ -1,35 +1,32 @@
-"""What choosing without target labels costs: python benchmarks/selection.py RUNS
+"""What choosing without target labels costs: python benchmarks/selection.py RUNS...
 
-Each method's loss weight is swept from useless to harmful, with seed 0. Every score then picks one weight for each
-task and method. The runs are kept in the folder RUNS, and each pick's target accuracy goes to assets/selection.csv.
+The candidates are the trials that tune.py has left in the folders RUNS. Every score picks one for each task and
+method, and each pick's target accuracy goes to assets/selection.csv.
 """
 
 import sys
+from pathlib import Path
 
 import pandas as pd
 
 import lab
-from lab.analysis.validation import SELECTORS
+from lab.analysis.validation import ON_SOURCE, SELECTORS, select
 from lab.store.paths import assets
 
-WEIGHTS = [0.03, 0.3, 3, 30]
-SWEEPS = (
-    (["office31-amazon-to-dslr", "office31-dslr-to-amazon"], ["muda", "dann", "jan", "mcc"], {"hold_out": True}),
-    (["mnist-to-usps"], ["muda", "dann", "mcc"], {"adapt_steps": 200}),
-)
+
+def accuracies(runs: list[lab.Run]) -> "pd.api.typing.SeriesGroupBy":
+    """Target accuracies by task and method."""
+    return pd.DataFrame(run.summary for run in runs).groupby(["task", "method"])["target_accuracy"]
 
 
-def main(out: str) -> None:
-    """Sweep and select."""
+def main(*folders: str) -> None:
+    """Select among each folder's runs, by the scores that its source allows."""
     tables = []
-    for tasks, methods, settings in SWEEPS:
-        outcome = lab.sweep(tasks, methods, weight=WEIGHTS, evaluations=1, workers=1, out=out, **settings)
-
-        def accuracies(runs: list[lab.Run]) -> "pd.api.typing.SeriesGroupBy":
-            return pd.DataFrame(run.summary for run in runs).groupby(["task", "method"])["target_accuracy"]
-
-        picks = {selector: accuracies(outcome.select(selector)).mean() for selector in SELECTORS}
-        tables.append(accuracies(outcome.runs).agg(oracle="max", random="mean").assign(**picks))
+    for folder in folders:
+        runs = [run for run in reversed(lab.list_runs(Path(folder))) if run.summary]
+        held_out = runs[0].problem.source.test is not runs[0].problem.source.train
+        picks = {by: accuracies(select(runs, by)).mean() for by in SELECTORS if held_out or by not in ON_SOURCE}
+        tables.append(accuracies(runs).agg(oracle="max", random="mean").assign(**picks))
     pd.concat(tables).round(4).to_csv(assets() / "selection.csv")
 
 

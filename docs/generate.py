@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import pandas as pd
 from docstrings import reference
+from measured import MAKERS
 
 from lab.analysis.summary import SCORES
 from lab.config import GROUPS
@@ -76,7 +77,11 @@ def across(name: str, score: str, *keys: str) -> str:
 
 def down(name: str, *scores: str) -> str:
     """Several scores, with one row a task and method."""
-    names = SCORES | {"target_accuracy_before": "Before", "target_accuracy_adabn": "AdaBN"}
+    names = SCORES | {
+        "target_accuracy_before": "Before",
+        "target_accuracy_adabn": "AdaBN",
+        "h_score_before": "H-score before",
+    }
     rows = [
         {"Task": task, "Method": method, "Seeds": len(group)}
         | {names[score]: mean_and_spread(group[score], len(group)) for score in scores}
@@ -87,12 +92,13 @@ def down(name: str, *scores: str) -> str:
 
 def pages() -> dict[str, str]:
     """Each page as it should be."""
-    makers = {maker.__name__: maker for maker in (reference, settings, options, gallery, across, down)}
+    makers = {maker.__name__: maker for maker in (reference, settings, options, gallery, across, down, *MAKERS)}
 
     def refill(block: re.Match[str]) -> str:
         return block[1] + makers[block[2]](*block[3].split()) + block[4]
 
-    return {path.name: BLOCK.sub(refill, path.read_text(encoding="utf-8")) for path in DOCS.glob("*.md")}
+    names = ["../README.md", *(path.name for path in DOCS.glob("*.md"))]
+    return {name: BLOCK.sub(refill, (DOCS / name).read_text(encoding="utf-8")) for name in names}
 
 
 if __name__ == "__main__":
