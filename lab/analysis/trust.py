@@ -113,6 +113,8 @@ def _verdict(claim: judgement.Claim, reason: str, changed: float, signs: list[st
         return f"{'Yes' if claim == 'helped' else 'No, it did harm'}. {reason}"
     if signs:
         return f"Take care. {signs[0]} Check a few predictions before you rely on them."
+    if not changed:
+        return "It changed no prediction, so it neither helped nor did harm."
     if changed < LITTLE:
         return f"It made little difference: {changed:.1%} of the predictions changed."
     return (
@@ -170,7 +172,7 @@ def report(run: Run | str | Path) -> Report:
         "Accuracy on the target": _accuracy_words(run, bounds, check.done),
         "The two domains": _drift_words(run, found),
         "Changed predictions": f"{changed:.1%} of {len(arrays['target_labels']):,}, so accuracy has moved by at most "
-        f"{changed * 100:.1f} points.",
+        f"{changed * 100:.1f} points." if changed else "None.",
         "Answered unknown": f"{run.summary['rejected']:.1%} of the target." if run.config.universal else "",
         "Signs of collapse": " ".join(signs) or "None found.",
         "Labels at hand": _labels_at_hand(run, int(arrays.get("partial_labels", 0))),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from lab.analysis import spot
 from lab.analysis.asking import asked_samples, spot_samples
@@ -80,8 +81,8 @@ def _classes(sheet: Sheet, place: int, chosen: str | None) -> None:
             st.button(literal(name), f"{key}-{shortcut}", None, sheet.give, (place, name), type=kind, shortcut=shortcut)  # type: ignore[arg-type]
 
 
-def _label(sheet: Sheet) -> bool:
-    """Draw the present sample and its buttons. Returns whether the user has gone past the last."""
+def _label(sheet: Sheet) -> DeltaGenerator:
+    """Draw the present sample and its buttons. Returns the place under the buttons."""
     given, total = sheet.read(), len(sheet.keys)
     place, done = st.session_state.setdefault(sheet.name, sheet.unlabelled(0)), len(given.keys() & set(sheet.keys))
     st.markdown(f"**Sample {place + 1} of {total}.** " * (place < total) + f"{done} labelled and saved.")
@@ -101,18 +102,18 @@ def _label(sheet: Sheet) -> bool:
         for text, (shortcut, possible, move) in moves.items():
             if possible:
                 st.button(text, f"{sheet.name}-{place}-{text}", on_click=move, type="tertiary", shortcut=shortcut)
-    return bool(place == total)
+    return right
 
 
 @st.fragment
 @explained()
 def _teach(run: Run) -> None:
     samples = asked_samples(run, ASKED)
-    _label(Sheet(f"asked-{run_id(run)}", samples, run.classes, lambda: run.answers, run.answer))
+    below = _label(Sheet(f"asked-{run_id(run)}", samples, run.classes, lambda: run.answers, run.answer))
     own = 0 if run.config.taught else int(outputs(run)["partial_labels"])
-    use_own = own > 0 and st.checkbox(f"Also use the {own:,} labels that your target has", True)
+    use_own = own > 0 and below.checkbox(f"Also use the {own:,} labels that your target has", True)
     count = len(run.answers) + own * use_own
-    if st.button(f"Train with {count:,} label{'s' * (count != 1)}", type="primary", disabled=not count):
+    if below.button(f"Train with {count:,} label{'s' * (count != 1)}", type="primary", disabled=not count):
         with st.spinner("Reading the data…"):
             better = run.with_taught((run.labels_at_hand() if use_own else {}) | run.answers)
         queue.enqueue(better)
@@ -129,7 +130,8 @@ def _spot_check(run: Run) -> None:
             write_report(run)
 
     classes = [*run.classes, *["unknown"] * run.config.universal]
-    if _label(Sheet(f"spot-{run_id(run)}", spot_samples(run), classes, lambda: run.spot_labels, write)):
+    _label(sheet := Sheet(f"spot-{run_id(run)}", spot_samples(run), classes, lambda: run.spot_labels, write))
+    if st.session_state[sheet.name] == len(sheet.keys):  # only now, since a running score would give answers away
         st.info(spot.outcome(run).words or "No sample has a label yet.")
 
 
