@@ -13,26 +13,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 COMPARED = 750  # of each domain, for the domain classifier
-FEWEST_SKILL = 0.05  # the share of the labels' variance that the reference has to explain, to estimate class shares
-
-
-def estimate_shares(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The target's class shares, from calibrated (N, K) scores on each domain, by EM (Saerens and others).
-
-    They stay the source's unless a likelihood-ratio test finds them changed.
-    """
-    from scipy.special import chdtri
-
-    shares = usual = source.mean(axis=0)
-    for _ in range(200):
-        shares = (with_shares(target, shares / usual).sum(axis=0) + usual) / (len(target) + 1)
-    gain = 2 * np.log(target @ (shares / usual)).sum() / (1 + len(target) / len(source))
-    return shares if gain > chdtri(len(usual) - 1, 0.05) else usual  # type: ignore[no-any-return]
-
-
-def with_shares(scores: np.ndarray, ratios: np.ndarray) -> np.ndarray:
-    """(N, K) scores by Bayes' rule, once each class has become ``ratios`` times as common."""
-    return scores * ratios / (scores @ ratios)[:, None]  # type: ignore[no-any-return]
 
 
 def tell_apart(source: "Tensor", weights: np.ndarray, target: "Tensor") -> tuple[float, np.ndarray]:
@@ -80,24 +60,20 @@ def evidence(run: Run) -> Arrays:
     labels, (source, target) = np.asarray(splits[0].y), map(run.pipeline.loader, splits)
     x, new = (vectors(run.model("before"), loader, np.arange(len(loader))) for loader in (source, target))
     reference = Reference.fit(x, torch.from_numpy(labels), classes, new)
-    on_source, on_target = (scores.double().numpy() + 1e-12 for scores in (reference.source, reference.target))
-
-    truth, usual = np.eye(classes)[labels], on_source.mean(axis=0)
-    skill = 1 - ((on_source - truth) ** 2).sum() / (((usual - truth) ** 2).sum() + 1e-9)
-    shares = estimate_shares(on_source, on_target) if skill >= FEWEST_SKILL else usual
-    weights, right = (shares / usual)[labels], on_source.argmax(axis=1) == labels
+    on_source, on_target, adjusted = (part.numpy() for part in (reference.source, reference.target, reference.adjusted))
+    weights, right = reference.ratios.numpy()[labels], on_source.argmax(axis=1) == labels
     distance, target_like = tell_apart(x[:COMPARED], weights[:COMPARED], new[:COMPARED])
     found = {
-        "informative": skill >= FEWEST_SKILL,
+        "informative": reference.informative,
         "recall": np.mean([right[labels == label].mean() for label in np.unique(labels)]),
-        "shares": shares,
+        "shares": reference.ratios.numpy() * on_source.mean(axis=0),
         "distance": distance,
         "sizes": [weights.sum() ** 2 / (weights**2).sum(), len(new)],  # the source's is its effective size
         "target_like": target_like,
         "source_consistency": consistency(x[: len(new)], labels[: len(new)], classes),
     }
     progress(0.7, "Checking the predictions")
-    adjusted, answers = with_shares(on_target, shares / usual), {}
+    answers = {}
     for stage in STAGES:
         answers[stage] = infer(run.model(stage), target.clean()).decoded  # type: ignore[arg-type]
         found[f"{stage}_estimates"] = [s[np.arange(len(new)), answers[stage]].mean() for s in (adjusted, on_target)]

@@ -93,7 +93,8 @@ def _drift_words(run: Run, found: Arrays) -> str:
         )
     moved = shares.loc[(shares["estimated"] - shares["source"]).abs().idxmax()]
     if abs(moved["estimated"] - moved["source"]) < 0.05:
-        return "No difference between the source's inputs and the target's was found."
+        blind = " But they say so little about the class that a change in the class shares would go unseen."
+        return f"The target's inputs look like the source's.{'' if found['informative'] else blind}"
     return (
         f"Only the class shares seem to differ. The largest change is in '{moved['class']}', from "
         f"{moved['source']:.0%} of the source to about {moved['estimated']:.0%} of the target."
@@ -172,7 +173,9 @@ def report(run: Run | str | Path) -> Report:
         "Accuracy on the target": _accuracy_words(run, bounds, check.done),
         "The two domains": _drift_words(run, found),
         "Changed predictions": f"{changed:.1%} of {len(arrays['target_labels']):,}, so accuracy has moved by at most "
-        f"{changed * 100:.1f} points." if changed else "None.",
+        f"{changed * 100:.1f} points."
+        if changed
+        else "None.",
         "Answered unknown": f"{run.summary['rejected']:.1%} of the target." if run.config.universal else "",
         "Signs of collapse": " ".join(signs) or "None found.",
         "Labels at hand": _labels_at_hand(run, int(arrays.get("partial_labels", 0))),

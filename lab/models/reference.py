@@ -5,6 +5,7 @@ classifier never answers for a sample that it has seen, so its scores are honest
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from lab.models.model import Model
 
 SAMPLES = 1500  # of each domain; the time grows with the cube of this
 RIDGE = 0.1
+FEWEST_SKILL = 0.05  # the share of the labels' variance that it has to explain, to estimate class shares
 
 
 @torch.no_grad()
@@ -45,6 +47,7 @@ class Reference:
 
     source: Tensor
     target: Tensor
+    informative: bool  # whether the inputs say enough about the class for a change of shares to be seen
 
     @classmethod
     def fit(cls, x: Tensor, labels: Tensor, classes: int, new: Tensor) -> "Reference":
@@ -54,7 +57,28 @@ class Reference:
         terms = torch.cat([answers, shares.log().expand_as(answers[:1])]).double()
         weights = _fit_weights(terms[:, : len(x)], labels)
         source, target = torch.tensordot(weights, terms, 1).softmax(dim=1).float().split([len(x), len(new)])
-        return cls(source, source if torch.equal(x, new) else target)
+        source, target = source + 1e-9, target + 1e-9
+        truth = one_hot(labels, classes)
+        informative = (source - truth).square().sum() < (1 - FEWEST_SKILL) * (shares - truth).square().sum()
+        return cls(source, source if torch.equal(x, new) else target, bool(informative))
+
+    @cached_property
+    def ratios(self) -> Tensor:
+        """How many times as common each class is in the target, (K,), by EM (Saerens, Latinne and Decaestecker).
+
+        They are all 1 unless a likelihood-ratio test finds the shares changed.
+        """
+        usual, rows = self.source.mean(dim=0), len(self.target)
+        same = ratios = torch.ones_like(usual)
+        for _ in range(200 * self.informative):
+            ratios = (ratios * (self.target.T @ (self.target @ ratios).reciprocal()) / usual + 1) / (rows + 1)
+        gain = (self.target @ ratios).log().sum() / (1 + rows / len(self.source))
+        return ratios if torch.special.gammaincc(torch.tensor((len(usual) - 1) / 2), gain) < 0.05 else same
+
+    @property
+    def adjusted(self) -> Tensor:
+        """The target's probabilities by Bayes' rule, if only the class shares have changed."""
+        return self.target * self.ratios / (self.target @ self.ratios)[:, None]
 
 
 def _fit_weights(terms: Tensor, labels: Tensor) -> Tensor:

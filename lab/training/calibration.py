@@ -64,4 +64,5 @@ class Calibration(Callback):
         reference = Reference.fit(vectors(model, source), labels, model.classes, vectors(model, target))
         answers = _logits(model, source).argmax(dim=1)
         lead = float((answers == labels).float().mean()) - expected_accuracy(reference.source, answers)
-        return reference.target + max(0.0, lead) * unseen_share(len(source)) ** 2
+        hedged = (reference.target + reference.adjusted) / 2  # since EM also takes a drift for a change of shares
+        return hedged + max(0.0, lead) * unseen_share(len(source)) ** 2
