@@ -1,13 +1,14 @@
 """The tables of report.md, from the rows that benchmarks/report.py recorded."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from lab.paper.cells import render
-from lab.store.paths import assets
 
 
 def _checked_reports() -> pd.DataFrame:
-    table = pd.read_csv(assets() / "checks" / "report.csv")
+    table = pd.read_csv(Path(__file__).parents[1] / "benchmarks" / "results" / "report.csv")
     return table.assign(design=table["design"].map({True: "used in the design", False: "left out"}))
 
 
