@@ -17,7 +17,16 @@ from sklearn import datasets
 from lab.data.loading import load_domain
 from lab.store.paths import data_roots
 
-DESIGN = ("gas", "heart", "bank", "surf", "generated", "office31", "mnist-usps")  # the others were left out of it
+DESIGN = (
+    "gas",
+    "heart",
+    "bank",
+    "surf",
+    "generated",
+    "office31",
+    "blood",
+    "mnist-usps",
+)  # the others were left out of it
 SHORT = {"pretrain_steps": 300, "adapt_steps": 400}
 
 

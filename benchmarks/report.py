@@ -78,7 +78,12 @@ def measure(pair: Pair, method: str, folder: Path) -> dict[str, Any]:
     low, high = report.accuracy_range or (np.nan, np.nan)
     row = {"data_set": pair.data_set, "design": pair.data_set in DESIGN, "pair": pair.name, "shift": pair.shift}
     row |= {"method": method, "before": summary["target_accuracy_before"], "after": summary["target_accuracy"]}
-    row |= {"claim": report.claim, "low": low, "high": high, "reference": evidence(run)["after_estimates"].mean()}
+    row |= {
+        "claim": report.claim,
+        "low": low,
+        "high": high,
+        "reference": evidence(run)["after_estimates"].mean().item(),
+    }
     row |= rivals(run, held_out) | confidence_errors(run, sample_table(run)["confidence_after"].to_numpy())
     run.delete()
     return row

@@ -49,9 +49,11 @@ def claim(found: Arrays, taught: bool = False) -> tuple[Claim, str]:
             "The target looks like the source, but for its class shares, and the source's labels back the {} answers."
         )
         return ("helped", reason.format("new")) if gain > 0 else ("harmed", reason.format("earlier"))
+    if found["recall"] <= SEPARATE:  # then the right answers need not follow the target's groups
+        return "unsure", ""
     before, after, source = (found[f"{name}_consistency"] for name in ("before", "after", "source"))
     if after[0] < before[0] - 0.08 - error and after[0] < source[0] - 0.05 and not taught:
         return "harmed", "It split groups of similar target samples, which used to get one class, among several."
-    if found["recall"] > SEPARATE and after[1] > before[1] + 0.1 + error and after[0] > source[0] - 0.1:
+    if after[1] > before[1] + 0.1 + error and after[0] > source[0] - 0.1:
         return "helped", "The source's classes form separate groups, and the answers now follow the target's groups."
     return "unsure", ""
