@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args, get_origin
 import pandas as pd
 from docstrings import reference
 from measured import MAKERS
+from report_tables import claims, confidence, ranges
 
 from lab.analysis.summary import SCORES
 from lab.config import GROUPS
@@ -92,7 +93,8 @@ def down(name: str, *scores: str) -> str:
 
 def pages() -> dict[str, str]:
     """Each page as it should be."""
-    makers = {maker.__name__: maker for maker in (reference, settings, options, gallery, across, down, *MAKERS)}
+    every = (reference, settings, options, gallery, across, down, claims, ranges, confidence, *MAKERS)
+    makers = {maker.__name__: maker for maker in every}
 
     def refill(block: re.Match[str]) -> str:
         return block[1] + makers[block[2]](*block[3].split()) + block[4]

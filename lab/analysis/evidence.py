@@ -65,7 +65,7 @@ def evidence(run: Run) -> Arrays:
     distance, target_like = tell_apart(x[:COMPARED], weights[:COMPARED], new[:COMPARED])
     found = {
         "informative": reference.informative,
-        "recall": np.mean([right[labels == label].mean() for label in np.unique(labels)]),
+        "recall": (classes * np.mean([right[labels == k].mean() for k in np.unique(labels)]) - 1) / (classes - 1),
         "shares": reference.ratios.numpy() * on_source.mean(axis=0),
         "distance": distance,
         "sizes": [weights.sum() ** 2 / (weights**2).sum(), len(new)],  # the source's is its effective size

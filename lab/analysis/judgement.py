@@ -11,7 +11,7 @@ Claim = Literal["helped", "harmed", "unsure"]
 
 DRIFT_MARGIN = 0.2  # on either side of the range, when the domains can be told apart every time
 WIDEST = 0.6  # a wider range says nothing
-SEPARATE = 0.85  # the mean recall on the source above which its classes count as separate
+SEPARATE = 0.85  # the source's mean recall, from 0 at chance to 1, above which its classes count as separate
 FEWEST = 30  # target samples, for any claim or range
 
 
