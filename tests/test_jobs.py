@@ -10,7 +10,7 @@ import pytest
 from helpers import BRIEF, curve, same_weights, shape_arrays, wait_for
 
 import lab
-from lab.jobs import queue
+from lab.jobs import background_figures, queue
 from lab.jobs.workers import Workers
 from lab.runs.storage import complete, read_checkpoint
 from lab.training.resolve import resolve
@@ -52,6 +52,18 @@ def test_a_stop_that_comes_as_the_worker_starts_is_not_lost():
     complete(run, progress=False, queued=True)
     assert run.status.state == "stopped" and not run.setup
     assert lab.resume(run, progress=False).status.state == "finished"
+
+
+def test_stopping_a_figure_stops_its_run_and_leaves_a_failed_one_failed():
+    killed = lab.Run.create(resolve("moons", **BRIEF))
+    killed.report(state="running")
+    background_figures.start(3, **SLOW | {"adapt_steps": 100_000})
+    try:
+        wait_for(lambda: any(run.checkpoint.exists() for run in lab.list_runs()))
+    finally:
+        background_figures.stop()
+    states = {run.path == killed.path: (run.status.state, run.status.reason) for run in lab.list_runs()}
+    assert states == {True: ("failed", lab.Run.VANISHED), False: ("stopped", "")}
 
 
 def test_a_queued_run_outlives_the_process_that_queued_it():

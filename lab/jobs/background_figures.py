@@ -11,6 +11,7 @@ from typing import Any
 from lab.errors import reason_for
 from lab.jobs.analyses import Progress
 from lab.jobs.workers import Workers
+from lab.runs.run import Run, list_runs
 from lab.store.files import write_json
 from lab.store.paths import cache_root
 
@@ -72,8 +73,15 @@ def latest() -> FigureJob | None:
     return next(iter(_latest), None)
 
 
+def _vanished() -> set[Path]:
+    return {run.path for run in list_runs() if run.status.reason == Run.VANISHED}
+
+
 def stop() -> None:
-    """Give up the figure that is under way."""
+    """Give up the figure that is under way. The run that it was training is listed as stopped, and not as failed."""
     with _lock:
         while _latest:
+            earlier = _vanished()
             _latest.pop().end()
+            for path in _vanished() - earlier:
+                Run(path).report(state="stopped", seconds_left=None)
