@@ -35,7 +35,7 @@ def _press(app: AppTest, label: str) -> AppTest:
 
 def adapt(**request: Any) -> None:
     """Preview, train, and get the report and the downloads on the page for your own data."""
-    app = _press(visit("own_data", request, step="preview"), "Adapt and predict")
+    app = _press(visit("own_data", request, at="preview"), "Adapt and predict")
     assert _press(app, "Export").get("download_button")
 
 

@@ -388,7 +388,7 @@ def test_labels_are_given_by_key_and_an_older_tab_undoes_none(page, browser):
         expect(tab.get_by_text(then)).to_be_visible()
         expect(tab.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
 
-    page.goto("/inspect?view=Label&labels=check")
+    page.goto("/inspect?view=Label&use=check")
     (older := browser.new_page()).goto(page.url)
     for tab in (page, older):
         expect(tab.get_by_role("button", name="Next")).to_be_visible()

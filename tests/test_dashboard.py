@@ -10,7 +10,7 @@ from streamlit.testing.v1 import AppTest
 
 import lab
 from lab.analysis.diagnostics import reported_changes
-from lab.dashboard.run_widgets import run_id
+from lab.dashboard.run_widgets import form_state, run_id
 from lab.dashboard.shell import PAGES
 from lab.dashboard.terms import in_page_terms
 from lab.dashboard.views import views_of
@@ -134,6 +134,22 @@ def test_the_example_of_images_is_previewed_before_it_trains(monkeypatch):
     assert any("600 small images" in text.value for text in app.markdown) and not lab.list_runs()
     press(app.toggle[0].set_value(True).run(), "Adapt and predict")
     assert lab.list_runs()[0].config.universal and "run" in app.query_params
+
+
+@pytest.mark.filterwarnings("ignore::lab.errors.DataWarning")
+def test_your_datas_own_state_is_never_taken_for_a_setting(monkeypatch):
+    monkeypatch.setattr(queue, "wake", lambda: None)
+    app = press(visit("own_data"), "A table of sensors")
+    assert not [each for each in app.caption if "of no use" in each.value]
+    press(app.selectbox(key="own_data-method").set_value("safn").run(), "Adapt and predict")  # it has an option `step`
+    assert (run := lab.list_runs()[0]).config.options["step"] == 1
+
+    run = lab.train(source=run.config.source, target=run.config.target, method="adabn", progress=False, **BRIEF)
+    monkeypatch.setattr("lab.dashboard.labelling.ready", lambda *arguments: False)
+    monkeypatch.setattr("lab.dashboard.report_view.ready", lambda *arguments: False)
+    app = press(visit("own_data", **form_state(run), run=run_id(run)), "5 · Label")
+    press(app.get("button_group")[0].set_value("check").run(), "2 · Preview")
+    assert not app.error and "Adapt and predict" in [button.label for button in app.button]
 
 
 def test_the_model_file_is_offered_once_it_is_made(moons_run, tmp_path, monkeypatch):

@@ -2,6 +2,8 @@
 
 A widget writes to the state in its callback, and is set from the state before it is drawn. The browser's address is
 believed only when the user has moved to it. At other times it may lag behind a change that is still on its way.
+
+The forms keep each setting and option under its own name, so a page with a form must use other names for itself.
 """
 
 import json

@@ -63,12 +63,12 @@ def _data_input(role: str) -> bool:
 
 
 def _try(name: str) -> None:
-    address.replace(EXAMPLES[name].paths() | {"step": "preview"})
+    address.replace(EXAMPLES[name].paths() | {"at": "preview"})
 
 
 def _read_again() -> None:
     state.pop("read", None)
-    address.write(step="preview")
+    address.write(at="preview")
 
 
 def data_step() -> None:
@@ -166,5 +166,5 @@ def preview_step() -> None:
         _show(config, preview(config, problem))
         about.caption(f"**{config.method}**: {about_method(config.method)}")
         if button.button("Adapt and predict", type="primary", icon=":material/play_arrow:", width="stretch"):
-            address.write(run=run_id(queue.submit(config)), step="adapt")
+            address.write(run=run_id(queue.submit(config)), at="adapt")
             st.rerun()

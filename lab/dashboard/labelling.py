@@ -117,7 +117,7 @@ def _teach(run: Run) -> None:
         with st.spinner("Reading the data…"):
             better = run.with_taught((run.labels_at_hand() if use_own else {}) | run.answers)
         queue.enqueue(better)
-        address.write(run=run_id(better), step=None)
+        address.write(run=run_id(better), at=None)
         st.rerun()
 
 
@@ -141,7 +141,7 @@ def label_view(run: Run) -> None:
     offered = list(uses)[run.config.universal or run.summary["oracle"] :]
     style = {"format_func": uses.get, "required": True, "label_visibility": "collapsed"}
     # Not radio buttons: while one of those has the focus, it swallows the keys.
-    if address.choice(st.segmented_control, "Use", "labels", offered, offered[0], **style) == "teach":
+    if address.choice(st.segmented_control, "Use", "use", offered, offered[0], **style) == "teach":
         st.caption(
             "These are the samples whose labels would help most. Press a class's key, or → if you are not sure. A new "
             "run then learns from your labels, and leaves these samples out of its scores. This run stays as it is."

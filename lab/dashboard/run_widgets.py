@@ -31,7 +31,7 @@ def inspect_link(run: Run, label: str = "Inspect") -> None:
 def no_runs() -> None:
     """The empty state of a page that needs runs."""
     st.info("There are no runs yet. Two moons takes a few seconds, and printed-to-handwritten under a minute.")
-    st.page_link(page("train"), label="Train one", icon=":material/play_circle:")
+    st.page_link(page("train"), label="Train one", icon=":material/play_circle:", query_params=address.of("train"))
 
 
 def recipe_and_seed(left: Any, right: Any) -> tuple[str, int]:
@@ -50,7 +50,7 @@ def form_state(run: Run) -> dict[str, str]:
 
 
 def _change_settings(run: Run) -> None:
-    state, name = (form_state(run), "train") if run.config.task else (form_state(run) | {"step": "preview"}, "own_data")
+    state, name = (form_state(run), "train") if run.config.task else (form_state(run) | {"at": "preview"}, "own_data")
     if st.session_state["page"] != name:
         st.switch_page(page(name), query_params=state)
     address.replace(state)

@@ -21,10 +21,10 @@ def steps(run: Run | None) -> str:
     done = bool(run and run.summary)
     within_reach = {"data": True, "preview": all(role in address.of() for role in ROLES), "adapt": bool(run)}
     reached = [step for step in STEPS if within_reach.get(step, done)]
-    step = address.read("step", "report" if done else "adapt" if run else "data", reached.__contains__)
+    step = address.read("at", "report" if done else "adapt" if run else "data", reached.__contains__)
     for number, name in enumerate(STEPS, start=1):
         look = {"type": "primary" if name == step else "secondary", "disabled": name not in reached}
-        st.button(f"{number} · {name.title()}", on_click=address.write, kwargs={"step": name}, **look)  # type: ignore[arg-type]
+        st.button(f"{number} · {name.title()}", on_click=address.write, kwargs={"at": name}, **look)  # type: ignore[arg-type]
     return step
 
 
@@ -55,7 +55,7 @@ elif step == "preview" or not run:
     preview_step()
 elif not run.summary:
     st.caption("The network first learns from the source, and then adapts. It goes on if you leave or close this page.")
-    until_finished(run, step="report")
+    until_finished(run, at="report")
 elif step == "adapt":
     state_panel(run)
     curve_panel(run)
@@ -65,6 +65,4 @@ else:
         inspect_link(run, "All views of this run")
     {"report": report_view, "label": label_view, "export": export_view}[step](run)
     if later := STEPS[STEPS.index(step) + 1 :]:
-        st.button(
-            f"Next: {later[0]}", icon=":material/arrow_forward:", on_click=address.write, kwargs={"step": later[0]}
-        )
+        st.button(f"Next: {later[0]}", icon=":material/arrow_forward:", on_click=address.write, kwargs={"at": later[0]})
