@@ -1,5 +1,6 @@
 """The lab's methods as scikit-learn estimators. They train in memory, and write no file."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from lab.data.readers.arrays import domain_of_arrays
 from lab.data.readers.inputs import read_inputs
 from lab.data.readers.sheets import tidy
 from lab.data.readers.tables import frame_domains
-from lab.errors import ConfigError
+from lab.errors import ConfigError, DataWarning
 from lab.methods import requested_method
 from lab.methods.base import Method
 from lab.training.calibration import Calibration
@@ -32,13 +33,6 @@ from lab.training.state import Callback
 
 _NAMES = Path("X"), Path("X_target")  # what messages call the two domains
 _LABEL = "class index of y"
-
-
-def _is_plain(x: Any) -> bool:
-    """Whether ``x`` holds only numbers, with no gaps, so that it needs none of a table's encoding."""
-    return not isinstance(x, pd.DataFrame) or (
-        all(map(pd.api.types.is_numeric_dtype, x.dtypes)) and x.notna().all(axis=None)
-    )
 
 
 class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
@@ -100,7 +94,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : array of shape (N, D) or (N, H, W, C), or data frame
-            The source's inputs. A frame with text, categories or gaps is read as a user's table is.
+            The source's inputs. A frame is read as a user's table is, with any ``roles`` in ``settings``.
         y : array of shape (N,)
             Their labels.
         X_target : like X, optional
@@ -115,9 +109,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         --------
         >>> lab.AdaptiveClassifier().fit(X, y, X_target=X_new).score(X_new, y)
         """
-        self._columns = (
-            list(X.columns) if isinstance(X, pd.DataFrame) and not all(map(_is_plain, (X, X_target))) else None
-        )
+        self._columns = list(X.columns) if isinstance(X, pd.DataFrame) else None
         source = self._checked(X, reset=True)
         if y is None:
             raise ConfigError("AdaptiveClassifier requires y to be passed, but the target y is None.")
@@ -130,7 +122,10 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
 
         if isinstance(source, pd.DataFrame):
             frames = [tidy(source, "X").assign(**{_LABEL: labels}), tidy(target, "X_target")]
-            domains, table = frame_domains(frames, _NAMES, Config(label_column=_LABEL))
+            reading = Config(label_column=_LABEL, roles=(self.settings or {}).get("roles"))
+            domains, table = frame_domains(frames, _NAMES, reading)
+            for note in domains[0].notes[1:]:  # the first only names the label column
+                warnings.warn(note, DataWarning, stacklevel=2)
         else:
             arrays = ({"x": source, "y": labels}, {"x": target})
             domains, table = list(map(domain_of_arrays, arrays, _NAMES)), Preprocessing()

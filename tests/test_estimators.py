@@ -53,3 +53,13 @@ def test_a_pipeline_transforms_the_target_too():
 def test_other_methods_are_refused(method):
     with pytest.raises(lab.LabError, match="not a closed-set method"):
         lab.AdaptiveClassifier(method).fit(np.eye(4), [0, 1, 0, 1])
+
+
+def test_a_frame_of_only_numbers_has_roles_too():
+    draw = np.random.default_rng(0)
+    source = pd.DataFrame({"a": draw.normal(size=90), "time": 1.7e9 + np.arange(90), "shop": draw.integers(0, 3, 90)})
+    model = lab.AdaptiveClassifier("muda", settings=BRIEF | {"roles": {"shop": "category"}})
+    with pytest.warns(lab.errors.DataWarning, match="a date or a time.*: time"):
+        model.fit(source, source["a"] > 0, X_target=source.assign(time=source["time"] + 1e7))
+    assert {c.name: len(c.levels) for c in model.pipeline_.preprocessing.columns} == {"a": 0, "shop": 3}
+    assert (model.predict(source.to_numpy()) == model.predict(source)).all()

@@ -262,3 +262,34 @@ def test_tables_in_random_dialects_read_back(seed, tmp_path):
                 assert table[name].tolist() == list(cells), content[:300]
             else:
                 np.testing.assert_allclose(as_numbers(table[name], table.attrs["decimal"]).values, cells)
+
+
+def test_quantities_that_resemble_times_codes_or_ids_stay_numbers(tmp_path):
+    draw = np.random.default_rng(1)
+    columns = {
+        "revenue": draw.normal(1.4e9, 5e7, ROWS).round(),
+        "response_time": draw.random(ROWS),
+        "index": draw.normal(1.5, 0.1, ROWS),
+        "code_lines": draw.integers(1, 120, ROWS),
+    }
+    target = TARGET.assign(**columns).assign(response_time=columns["response_time"] + 2)
+    roles = roles_of(**files(tmp_path, SOURCE.assign(**columns), target))
+    assert {roles[name] for name in columns} == {"number"}
+
+
+@pytest.mark.parametrize(("lacking", "filled"), [("site", True), ("result_unit", True), ("result_unit", False)])
+def test_a_last_column_that_goes_with_the_labels_is_not_taken_for_them(lacking, filled, tmp_path):
+    draw = np.random.default_rng(1)
+    good = draw.random(ROWS) < 0.5
+    target = pd.DataFrame({"a": 3 * good + draw.normal(size=ROWS), "grade": np.where(good, "good", "bad")})
+    source = target.assign(**{lacking: np.where(draw.random(ROWS) < 0.2 + 0.6 * good, "north", "south")})
+    with pytest.raises(DataError, match=f"The target lacks.*{lacking}.*Which column"):
+        roles_of(**files(tmp_path, source, target if filled else target.assign(grade=None)))
+
+
+def test_labels_that_differ_only_in_case_are_not_merged_unsaid(tmp_path):
+    source = SOURCE.assign(label=np.resize(["a", "a", "A", "b"], ROWS))
+    problem = load_problem(resolve(**files(tmp_path, source, TARGET.drop(columns="label"))))
+    assert any("other spellings of a class: A." in note for note in problem.source.notes)
+    pair = np.eye(40, 3), np.resize(["a", "A", "b"], 40)
+    assert any("other spellings of a class: a." in n for n in load_problem(resolve(source=pair, target=pair)).notes)

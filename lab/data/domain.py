@@ -118,6 +118,11 @@ class Domain:
         train = change(self.train)
         return replace(self, train=train, test=train if self.test is self.train else change(self.test))
 
+    def with_merged(self, spellings: set[str]) -> "Domain":
+        """This domain, with a note of any ``spellings`` that were taken for another of its classes."""
+        note = f"Taken for other spellings of a class: {some_of(sorted(spellings))}. Rename any that is its own class."
+        return replace(self, notes=(*self.notes, note)) if spellings else self
+
     def unlabelled(self) -> "Domain":
         """The domain without its labels."""
         return replace(self.mapped(lambda split: replace(split, y=None)), classes=())

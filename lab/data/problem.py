@@ -55,6 +55,7 @@ class Problem:
                 f"match by name, and the source's begin {', '.join(classes[:8])}. Rename them, or use `universal`."
             )
         source = _combined([_relabelled(source, classes) for source in sources])
+        source = source.with_merged({name for one in sources for name in one.classes} - {*classes})
         return cls(source, _relabelled(target, classes), private)
 
     @property

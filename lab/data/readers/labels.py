@@ -1,7 +1,7 @@
 """Which of a table's columns holds its labels, which repeat them, and which name its rows."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 
 import numpy as np
@@ -96,11 +96,16 @@ def label_column(source: pd.DataFrame, target: pd.DataFrame, given: str | None, 
 def _withheld_label(source: pd.DataFrame, classes: list[str], withheld: list[str], absent: list[str]) -> str | None:
     """The labels among the columns that the target withholds. It may as well lack a feature, and have its labels.
 
-    So no other of the ``classes`` may look more like labels: by its name, by standing last, or because the rest of the
-    table says something of it.
+    So no other of the ``classes`` may look more like labels: by its name, by standing empty in the target, by standing
+    last, or because the rest of the table says more of it.
     """
-    if answers := list(filter(named_like_answer, classes)):
+    if answers := [name for name in classes if column_key(name) in _ANSWERS]:
         return found[0] if len(found := [name for name in answers if name in withheld]) == 1 else None
+    if answers := list(filter(named_like_answer, classes)):  # only in part, as result_unit is
+        found = [name for name in withheld if name in answers or name not in absent]
+        if len(found) != 1 or found[0] not in answers:
+            return None
+        return None if _is_outdone(source, found[0], classes, absent) else found[0]
     if len(classes) > 1:
         withheld = [name for name in withheld if _depends(source, name)]
     first, last = source.columns[[0, -1]] if len(source.columns) else (None, None)
@@ -111,11 +116,31 @@ def _withheld_label(source: pd.DataFrame, classes: list[str], withheld: list[str
     (name,) = withheld
     usual = name == last or name not in absent or (name == first and pd.api.types.is_numeric_dtype(source[name]))
     rivals = [other for other in classes if other != name and other in (first, last)]
-    return name if usual or not any(_depends(source, rival) for rival in rivals) else None
+    doubtful = not usual and any(_depends(source, rival) for rival in rivals)
+    return None if doubtful or _is_outdone(source, name, classes, absent) else name
+
+
+def _is_outdone(source: pd.DataFrame, name: str, classes: list[str], absent: list[str]) -> bool:
+    """Whether the target lacks the text ``name``, and begins or ends with a column that numbers explain better."""
+    is_text = not pd.api.types.is_numeric_dtype(source[name])
+    kept = [other for other in source.columns if other not in absent]
+    measurements = [other for other in source.select_dtypes("number").columns if other not in classes]
+
+    def strength(column: str) -> float:
+        return max((size for _, size in _associations(source, column, measurements)), default=0.0)
+
+    rivals = {*kept[:1], *kept[-1:]} & {*classes} if is_text and name in absent and len(source) >= 60 else ()
+    return any(strength(rival) > max(0.3, strength(name)) for rival in rivals)
 
 
 def _depends(frame: pd.DataFrame, name: str) -> bool:
-    """Whether any other column says something of ``name``, by a chi-squared test. Few rows cannot rule it out."""
+    """Whether any other column says something of ``name``. Few rows cannot rule it out."""
+    others = frame.columns.drop(name)[:100]
+    return len(frame) < 60 or any(chance * len(others) < 0.001 for chance, _ in _associations(frame, name, others))
+
+
+def _associations(frame: pd.DataFrame, name: str, others: Sequence[str]) -> Iterator[tuple[float, float]]:
+    """For each of ``others``, the p-value of a chi-squared test against ``name``, and Cramér's V."""
     from scipy.stats import chi2_contingency
 
     def codes(column: pd.Series) -> np.ndarray:
@@ -124,9 +149,9 @@ def _depends(frame: pd.DataFrame, name: str) -> bool:
         return pd.factorize(column)[0]  # type: ignore[no-any-return]
 
     frame = frame.iloc[:: max(1, len(frame) // 3000)]
-    own, others = codes(frame[name]), frame.columns.drop(name)[:100]
-    chances = (chi2_contingency(pd.crosstab(own, codes(frame[other]))).pvalue for other in others)
-    return len(frame) < 60 or any(chance * len(others) < 0.001 for chance in chances)
+    for other in others[:100]:
+        test = chi2_contingency(table := pd.crosstab(codes(frame[name]), codes(frame[other])))
+        yield test.pvalue, np.sqrt(test.statistic / len(frame) / max(1, min(table.shape) - 1))
 
 
 def _filled(column: pd.Series) -> float:

@@ -15,6 +15,9 @@ CHOSEN, TWIN = "your choice", "the labels again"
 FEW = 30  # distinct values, up to which a mixture of numbers and words is a category
 CODE_LIMIT = 200  # distinct whole numbers, up to which they may be codes
 _TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "epoch", "year", "yr", "month", "week", "day", "period"}
+_STAMP_WORDS = {*_TIME_WORDS, "t", "unix", "utc", "stamp", "created", "updated", "at", "when", "start", "end"}
+_AMOUNT_WORDS = {"count", "n", "num", "per", "score", "size", "length", "lines", "total", "mean", "avg", "rate"}
+_AMOUNT_WORDS |= {"duration", "response", "reaction", "cycle", "rise", "lead", "wait", "travel", "processing"}
 _CODE_WORDS = {"code", "type", "category", "cat", "kind", "zip", "zipcode", "postcode", "postal", "plz"}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _WRITTEN_DATE = (
@@ -57,12 +60,14 @@ def assign_roles(source: pd.DataFrame, target: pd.DataFrame, given: Mapping[str,
             return "label", "found by its name, or because the target withholds it"
         if cells.isna().all():
             return "ignored", "empty"
-        if name in indexes or named_like_id(name):
+        ours = as_numbers(cells, marks[0])
+        measured = "id" not in words_of(name) and (ours.values % 1 > 0).mean() > 0.5  # as a refractive index is
+        if name in indexes or (named_like_id(name) and not measured):
             return "id", "the data frame's index" if name in indexes else "named like an id"
         if twins.get(name):
             return "ignored", TWIN
         new = theirs.get(column_key(name))
-        ours, others = as_numbers(cells, marks[0]), as_numbers(cells[:0] if new is None else new, marks[1])
+        others = as_numbers(cells[:0] if new is None else new, marks[1])
         if name not in source.attrs.get("categorical", ()) and _is_date(name, cells, ours, others):
             return "ignored", "a date or a time, which says when and not what"
         if counts_rows(name, cells) and not ours.unit:
@@ -122,22 +127,31 @@ def _spellings(cells: pd.Series) -> set[str]:
 
 
 def _is_date(name: str, cells: pd.Series, ours: Numbers, theirs: Numbers) -> bool:
-    """Written dates, Unix times, yyyymmdd, and whatever is named like a time and has moved on in the target."""
+    """Written dates, Unix times, yyyymmdd, and whatever is named like a time and has moved on in the target.
+
+    A revenue or a frequency can be as large as a Unix time, so that takes one more sign: a span between an hour and
+    three years, its name, its order, or a target from another period.
+    """
     values, later = ours.values[~np.isnan(ours.values)], theirs.values[~np.isnan(theirs.values)]
     if ours.other.sum() > len(values):
         return bool(as_text(cells[ours.other][:200]).str.fullmatch(_WRITTEN_DATE, case=False).mean() > 0.9)
     if not len(values := values[values != 0]) or ours.unit:  # a missing time is often 0
         return False
     low, high = values.min(), values.max()
-    if any(_UNIX_YEARS[0] * per < low < high < _UNIX_YEARS[1] * per for per in (1, 1e3, 1e6, 1e9)):
-        return True
+    if per := next((per for per in (1, 1e3, 1e6, 1e9) if _UNIX_YEARS[0] < low / per < high / per < _UNIX_YEARS[1]), 0):
+        if 3600 < (high - low) / per < 1e8:
+            return True
+        steps, (early, late) = np.diff(values), np.quantile(values, (0.1, 0.9))
+        in_order = max((steps >= 0).mean(), (steps <= 0).mean()) > 0.9
+        return bool(words_of(name) & _STAMP_WORDS or in_order or not (len(later) and early < np.median(later) < late))
     if low > 190_000 and as_text(pd.Series(np.unique(values)[:500])).str.fullmatch(_PACKED_DATE).all():
         return True
     serial = _SERIAL_YEARS[0] < low < high < min(_SERIAL_YEARS[1], low + 4000)
     if serial and words_of(name) & {"date", "created", "updated"}:
         return True
     moved_on = len(later) >= 10 and np.quantile(later, 0.1) >= np.quantile(values, 0.9) and np.median(later) > high
-    return bool(moved_on and (words_of(name) & _TIME_WORDS or (serial and not (values % 1).any())))
+    timely = words_of(name) & _TIME_WORDS and not words_of(name) & _AMOUNT_WORDS
+    return bool(moved_on and (timely or (serial and not (values % 1).any())))
 
 
 def _why_codes(name: str, cells: pd.Series, values: np.ndarray, theirs: np.ndarray, classes: np.ndarray) -> str:
@@ -146,7 +160,7 @@ def _why_codes(name: str, cells: pd.Series, values: np.ndarray, theirs: np.ndarr
     levels = np.unique(values[present])
     if len(levels) <= 2 or (levels % 1).any():
         return ""
-    if words_of(name) & _CODE_WORDS and not words_of(name) & {"of", "count", "n", "num"}:
+    if words_of(name) & _CODE_WORDS and not words_of(name) & {"of", *_AMOUNT_WORDS}:
         return "whole numbers that are named like codes"
     if len(levels) > CODE_LIMIT or (len(theirs) and np.isin(theirs, levels).mean() < 0.8):
         return ""

@@ -159,6 +159,8 @@ def read_chunks(path: Path, text: Wanted, cells: int | None = None) -> Iterator[
                 chunk = next(chunks, None)
         except DataError:
             raise
+        except UnicodeError:
+            raise DataError(f"The encoding of {path} cannot be told. Save it as 'CSV UTF-8'.") from None
         except Exception as error:  # each format's library has its own errors
             raise DataError(f"Cannot read {path} as a table: {str(error).strip()[:200]}") from None
         if chunk is None:

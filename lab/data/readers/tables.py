@@ -230,7 +230,10 @@ def _domain(path: Path, frame: pd.DataFrame, preprocessing: Preprocessing, label
     if not ids:
         split = replace(split, names=np.array(list(map(str, frame.index)), dtype=object) if blank else None)
     domain = Domain(path.stem, "table", (), split, split, notes=encoding_notes(frame, path), skipped=blank)
-    domain = with_labels(domain, labels_in(frame[found]) if found else np.full(len(frame), ""), is_source)
+    labels = labels_in(frame[found]) if found else np.full(len(frame), "")
+    domain = with_labels(domain, labels, is_source)
+    if is_source:
+        domain = domain.with_merged({*as_text(frame[found])[labels != ""]} - {*labels})
     if is_source and len(domain.classes) > max(50, len(domain.train) / 2):
         raise DataError(
             f"'{label}' in {path} has {len(domain.classes)} values in {len(domain.train)} rows. Is it the label "

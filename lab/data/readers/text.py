@@ -19,7 +19,7 @@ def _only_member(path: Path, mode: Any, **options: Any) -> Any:
 
 PACKED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _only_member}
 # A few words cannot tell one alphabet's code page from another's, so the only one on offer is this machine's own.
-_LOCAL = locale.getencoding() if locale.getencoding().startswith("cp125") else "cp1252"
+_LOCAL = locale.getencoding() if locale.getencoding().startswith(("cp125", "cp9", "cp874")) else "cp1252"
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "cp932", "cp949")
 
 
