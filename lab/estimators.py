@@ -35,6 +35,15 @@ _NAMES = Path("X"), Path("X_target")  # what messages call the two domains
 _LABEL = "class index of y"
 
 
+def _is_table(x: Any) -> bool:
+    """Whether ``x`` is a frame that says more than an array could: by its columns' names, or by text or gaps."""
+    return isinstance(x, pd.DataFrame) and (
+        any(isinstance(name, str) for name in x.columns)
+        or not all(map(pd.api.types.is_numeric_dtype, x.dtypes))
+        or x.isna().any(axis=None)
+    )
+
+
 class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
     """A scikit-learn classifier that learns from labelled ``X`` and adapts to unlabelled ``X_target``.
 
@@ -109,7 +118,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         --------
         >>> lab.AdaptiveClassifier().fit(X, y, X_target=X_new).score(X_new, y)
         """
-        self._columns = list(X.columns) if isinstance(X, pd.DataFrame) else None
+        self._columns = list(X.columns) if isinstance(X, pd.DataFrame) and any(map(_is_table, (X, X_target))) else None
         source = self._checked(X, reset=True)
         if y is None:
             raise ConfigError("AdaptiveClassifier requires y to be passed, but the target y is None.")

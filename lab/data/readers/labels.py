@@ -102,10 +102,8 @@ def _withheld_label(source: pd.DataFrame, classes: list[str], withheld: list[str
     if answers := [name for name in classes if column_key(name) in _ANSWERS]:
         return found[0] if len(found := [name for name in answers if name in withheld]) == 1 else None
     if answers := list(filter(named_like_answer, classes)):  # only in part, as result_unit is
-        found = [name for name in withheld if name in answers or name not in absent]
-        if len(found) != 1 or found[0] not in answers:
-            return None
-        return None if _is_outdone(source, found[0], classes, absent) else found[0]
+        alone = len(withheld) == 1 and withheld[0] in answers
+        return withheld[0] if alone and not _is_outdone(source, withheld[0], classes, absent) else None
     if len(classes) > 1:
         withheld = [name for name in withheld if _depends(source, name)]
     first, last = source.columns[[0, -1]] if len(source.columns) else (None, None)
