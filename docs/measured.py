@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from lab.methods import BASELINES
 from lab.paper.cells import mean_and_spread, number, render
 from lab.paper.comparison import UNADAPTED, compare, unadapted
 from lab.paper.records import recorded
@@ -47,8 +48,10 @@ def headline() -> str:
     for name, (results, published) in groups.items():
         means = pd.concat([unadapted(results), results]).groupby("method")["target_accuracy"].mean().map(number)
         other = " †" * (results.loc[results["method"].isin(["muda", "muda-plus"]), "network"].nunique() > 1)
-        rows.append((name, means[UNADAPTED], means["muda"], means["muda-plus"] + other, published))
-    columns = ["Task", "No adaptation", "`muda`", "`muda-plus`", "Cited for MUDA, with its full recipe"]
+        rivals = means[means.index.isin(BASELINES)].astype(float)
+        best = f"{means[rivals.idxmax()]} (`{rivals.idxmax()}`)" if len(rivals) else ""
+        rows.append((name, means[UNADAPTED], means["muda"], means["muda-plus"] + other, best, published))
+    columns = ["Task", "No adaptation", "`muda`", "`muda-plus`", "Best baseline", "Cited for MUDA's full recipe"]
     return render(pd.DataFrame(rows, columns=columns))
 
 
