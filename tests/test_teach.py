@@ -40,6 +40,17 @@ def test_rounds_add_up_and_taught_samples_leave_every_score():
     assert best.spot_labels == run.spot_labels and sample_table(best)["input"][0] == spot[0]
 
 
+def test_rows_that_share_an_id_are_taught_one_by_one():
+    target = sensor_table(True).assign(id=lambda rows: [f"p{row // 3}" for row in rows.index])
+    run = train(target)
+    asked = run.ask(6).assign(label="oak")
+    rows = [3 * int(name[1:]) + int(count[1:]) - 1 for name, count, *_ in asked["input"].str.split()]
+    assert rows == run.asked_positions(6).tolist()
+    assert run.teach(asked, progress=False).config.taught == dict.fromkeys(rows, "oak")
+    with pytest.raises(lab.LabError, match=r"such as 'p0 \(1 of 3\)'"):
+        run.teach({"p0": "oak"})
+
+
 def test_a_partly_labelled_target_teaches_only_when_asked():
     few = sensor_table(True).assign(label=lambda rows: rows["label"].str.upper().where(rows.index % 10 == 0))
     run = train(few)

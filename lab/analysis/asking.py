@@ -34,5 +34,5 @@ def spot_samples(run: Run) -> Arrays:
 def asked_samples(run: Run, count: int) -> Arrays:
     """The samples that ``ask`` picks. Their ``keys`` are places in the target."""
     positions, target = run.asked_positions(count), run.named_target()[0]
-    named = {"keys": positions, "names": np.asarray(target.take(positions).names).astype(str)}
+    named = {"keys": positions, "names": run.distinct_names()[positions].astype(str)}
     return named | _shown(run, target, positions, test=False)

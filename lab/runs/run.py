@@ -87,7 +87,8 @@ class Run(RunFolder):
         -------
         pandas.DataFrame
             One row a sample. ``input`` names it as ``predict`` does, and ``label`` is empty, for you to fill in.
-            A table's own columns follow, as they were written.
+            An id that several rows share gets a count, as in ``p7 (2 of 3)``. A table's own columns follow, as they
+            were written.
 
         Examples
         --------
@@ -98,8 +99,7 @@ class Run(RunFolder):
         from lab.data.loading import rows_as_written
 
         positions = self.asked_positions(count)
-        target = self.named_target()[0].take(positions)
-        asked = pd.DataFrame({"input": target.names, "label": None})
+        asked = pd.DataFrame({"input": self.distinct_names()[positions], "label": None})
         if not self.preprocessing.columns:
             return asked
         cells = rows_as_written(self.config, self.problem, positions.tolist()).reset_index(drop=True)
@@ -161,7 +161,7 @@ class Run(RunFolder):
         if labels is None:
             taught = self.labels_at_hand() | self.answers
         else:
-            taught = locate_labels(read_labels(labels), self.named_target()[0].names, self.classes)  # type: ignore[arg-type]
+            taught = locate_labels(read_labels(labels), self.distinct_names().tolist(), self.classes)
         better = self.with_taught(taught, out, device)
         complete(better, networks=self.networks, progress=progress)
         return better
@@ -267,6 +267,16 @@ class Run(RunFolder):
             numbered = np.char.add(prefix, np.arange(len(split)).astype(str))
             named.append(replace(split, names=numbered) if split.names is None else split)
         return named
+
+    def distinct_names(self) -> "np.ndarray":
+        """The names that ``ask`` and ``teach`` use for the adapted-on split, (N,). A repeated one gets a count."""
+        import pandas as pd
+
+        names = pd.Series(self.named_target()[0].names)
+        alike = names.groupby(names)
+        counted = names.astype(str) + " (" + (alike.cumcount() + 1).astype(str) + " of "
+        counted += alike.transform("size").astype(str) + ")"
+        return names.mask(names.duplicated(keep=False), counted).to_numpy()
 
 
 def load_run(path: str | Path, networks: "Networks | None" = None, device: str | None = None) -> Run:
