@@ -17,11 +17,13 @@ from lab.methods.auto.discriminant import Pair, covariance
 from lab.methods.auto.evidence import shift_of
 from lab.methods.auto.plain import Plain
 from lab.methods.auto.vote import vote
+from lab.store.paths import data_root
 
 sys.path.append(str(ROOT / "benchmarks"))
 from generated import Cell, cells, generate
 from harm import MOST_HARM, measure
 
+GAS = data_root() / "field" / "gas_drift"
 QUICK = {"pretrain_steps": 80, "adapt_steps": 120, "evaluations": 1, "progress": False, "device": "cpu"}
 IMAGES = {"network": "conv28", "augment": "none", "batch_size": 16, "precision": "float32"}
 
@@ -91,6 +93,26 @@ def test_it_says_why_it_does_not_adapt(source, target, reason):
 def test_a_rare_class_is_followed_through_a_drift():
     decision, gain = decide(blobs([950, 50], 2, 0), blobs([990, 10], 2, 1, 0.9))
     assert gain > 8 and decision.scores[-10:].argmax(axis=1).all()
+
+
+def test_a_target_that_lacks_a_third_of_the_classes_is_not_given_the_sources_mix():
+    def domain(classes, seed, shift):
+        y = np.arange(360) % classes
+        return 6 * np.eye(8)[y] + np.random.default_rng(seed).normal(size=(360, 8)) + shift, y
+
+    for classes, lacks in ((4, True), (6, False)):
+        candidates = decide(domain(6, 0, 0), domain(classes, 1, 1.5))[0].findings()["candidates"]
+        assert any("seems to lack some" in candidate["reason"] for candidate in candidates) == lacks
+
+
+@pytest.mark.skipif(not GAS.is_dir(), reason="needs field/gas_drift under UDA_LAB_DATA")
+@pytest.mark.parametrize(("first", "later", "gases"), [(1, 5, [2, 3, 4]), (6, 9, [1, 4, 5])])
+def test_three_gases_under_a_severe_drift_are_not_harmed(first, later, gases):
+    source, target = (pd.read_csv(GAS / f"batch{batch}.csv") for batch in (first, later))
+    names = np.unique(source["label"])
+    frames = source, target[target["label"].isin(names[gases])]
+    domains = [(rows.drop(columns="label").to_numpy("f"), np.searchsorted(names, rows["label"])) for rows in frames]
+    assert decide(*domains)[1] >= -MOST_HARM
 
 
 def test_a_drift_is_seen_when_it_mimics_the_mean_and_variance_of_new_shares():

@@ -13,13 +13,14 @@ from scipy.special import softmax
 
 from lab.methods.auto.confusion import least_confused
 from lab.methods.auto.discriminant import shares_of
-from lab.methods.auto.evidence import Evidence, distance
+from lab.methods.auto.evidence import Evidence, distance, hellinger
 
 SELF_TRAINING = "self-training"
 FEWEST_ROWS = 30  # in the target
 MOST_OVERLAP = 0.1  # above it, the gaps between groups of samples are not where the classes meet
 CURVED = 0.03  # the overlap that a straight boundary may add
 SIMILAR_MIX = 0.4  # in total variation
+MOST_HELLINGER = 1 / 3  # which a mix reaches by lacking a fifth of the source, where total variation lets it pass
 MOST_AMBIGUITY = 0.9
 CUT_TOLERANCE = 0.03
 FIT_SCALE = 0.3  # nats a row, within which two labellings fit about as well
@@ -80,20 +81,34 @@ class Trial(Evidence):
         }
 
     @cached_property
-    def mix_change(self) -> float:
-        """How far the target's mix of classes seems to be from the source's, by the labellings that fit best."""
+    def mixes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The target's mix of classes under each of L labellings, (L, K), and their (L,) weights by how they fit."""
         formed = [*chain(*self.followed.values())] if self.straight else [self.spread(self.unadapted)]
         labellings = [scores.argmax(axis=1) for scores in formed]
-        changes = [distance(shares_of(guesses, self.pair.classes), self.source_shares) for guesses in labellings]
-        return float(softmax([self.pair.tightness(guesses) / FIT_SCALE for guesses in labellings]) @ changes)
+        weights = softmax([self.pair.tightness(guesses) / FIT_SCALE for guesses in labellings])
+        return np.array([shares_of(guesses, self.pair.classes) for guesses in labellings]), weights
+
+    def mix_change(self, measure: Callable[[np.ndarray, np.ndarray], float]) -> float:
+        """How far the target's mix of classes seems to be from the source's, by the labellings that fit best."""
+        mixes, weights = self.mixes
+        return float(weights @ [measure(mix, self.source_shares) for mix in mixes])
 
     @cached_property
     def mix_objection(self) -> str:
         """Why the target cannot be taken to have the source's mix of classes, if there is a reason."""
-        if self.mix_change > SIMILAR_MIX:
-            return "it assumes the source's mix of classes, and the target's differs"
-        if self.straight and self.parts_neighbours(np.sum([*chain(*self.followed.values())], axis=0)):
-            return "it assumes the source's mix of classes, and forcing that mix on the target parts neighbours"
+        assumption = "it assumes the source's mix of classes"
+        if self.mix_change(distance) > SIMILAR_MIX:
+            return f"{assumption}, and the target's differs"
+        if not self.straight:
+            return ""
+        if self.mix_change(hellinger) > MOST_HELLINGER:
+            return f"{assumption}, and the target seems to lack some"
+        forced = np.sum([*chain(*self.followed.values())], axis=0)
+        if self.parts_neighbours(forced):
+            return f"{assumption}, and forcing that mix on the target parts neighbours"
+        fit, unadapted_fit = (self.pair.tightness(scores.argmax(axis=1)) for scores in (forced, self.unadapted))
+        if fit < unadapted_fit - FIT_SCALE:
+            return f"{assumption}, and forcing that mix on the target fits worse than no adaptation"
         return ""
 
     def parts_neighbours(self, scores: np.ndarray) -> bool:

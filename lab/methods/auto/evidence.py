@@ -37,6 +37,11 @@ def distance(shares: np.ndarray, others: np.ndarray) -> float:
     return float(np.abs(shares - others).sum() / 2)
 
 
+def hellinger(shares: np.ndarray, others: np.ndarray) -> float:
+    """The Hellinger distance between two mixes of classes. It counts a missing class for more than a smaller one."""
+    return float(np.linalg.norm(np.sqrt(shares) - np.sqrt(others)) / np.sqrt(2))
+
+
 def components(x: np.ndarray, count: int) -> np.ndarray:
     """(N, D) rows in at most ``count`` of their principal components."""
     x = x - x.mean(axis=0)
