@@ -128,12 +128,12 @@ def trials(kind: str) -> str:
 def skada() -> str:
     """The lab's baselines beside skada's, on the pairs and the seed that skada was run on."""
     theirs = pd.read_csv(assets() / "skada.csv")
-    ours = recorded("office31").query("seed == 0 and task in @theirs.task and backbone.str.match('resnet50')")
-    means = {
-        "The lab": ours.groupby("method")["target_accuracy"].mean(),
-        "skada": theirs.groupby("method")["accuracy"].mean(),
-    }
-    return render(pd.DataFrame(means).dropna().map(number).rename_axis("Method").reset_index())
+    ours = recorded("office31").query("seed == 0 and backbone.str.match('resnet50')")
+    both = theirs.merge(ours).rename(columns={"target_accuracy": "The lab", "accuracy": "skada"})
+    untuned = both[both.groupby("task")["method"].transform("size") > 1]
+    every = both[both.groupby("method")["task"].transform("size") == 6]
+    rows = pd.concat([untuned, every.assign(method=every["method"] + ", all six pairs")])
+    return render(rows.groupby("method")[["The lab", "skada"]].mean().map(number).rename_axis("Method").reset_index())
 
 
 def selection() -> str:
