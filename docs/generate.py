@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args, get_origin
 import pandas as pd
 from docstrings import reference
 from measured import MAKERS
-from report_tables import claims, confidence, ranges
+from report_tables import claims, confidence, field, ranges
 
 from lab.analysis.summary import SCORES
 from lab.config import GROUPS
@@ -93,7 +93,7 @@ def down(name: str, *scores: str) -> str:
 
 def pages() -> dict[str, str]:
     """Each page as it should be."""
-    every = (reference, settings, options, gallery, across, down, claims, ranges, confidence, *MAKERS)
+    every = (reference, settings, options, gallery, across, down, claims, ranges, confidence, field, *MAKERS)
     makers = {maker.__name__: maker for maker in every}
 
     def refill(block: re.Match[str]) -> str:

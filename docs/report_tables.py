@@ -1,10 +1,27 @@
-"""The tables of report.md, from the rows that benchmarks/report.py recorded."""
+"""The tables of report.md and auto.md, from the rows that their benchmarks recorded."""
 
 from pathlib import Path
 
 import pandas as pd
 
 from lab.paper.cells import render
+from lab.store.paths import assets
+
+
+def field() -> str:
+    """Each pair of real tables under ``auto``, and the mean calibration errors."""
+    table = pd.read_csv(assets() / "results" / "auto" / "field.csv").groupby("pair", sort=False).mean()
+    table.loc["**Mean**"] = table.mean()
+    table = table.map("{:.1f}".format)
+    stages = {"before": "Before", "auto": "`auto`", "taught": "Taught"}
+    names = {"plain": "Plain"} | stages | {f"{key}_balanced": f"{name}, balanced" for key, name in stages.items()}
+    errors = [table[f"{stage}_calibration"].iloc[-1] for stage in stages]
+    words = "The expected calibration error averages {} points before, {} after `auto`, and {} after teaching.\n"
+    return (
+        render(table[list(names)].rename(columns=names).rename_axis("Pair").reset_index())
+        + "\n"
+        + words.format(*errors)
+    )
 
 
 def _checked_reports() -> pd.DataFrame:

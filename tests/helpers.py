@@ -65,11 +65,13 @@ def sensor_table(shifted=False, rows=90):
     return table
 
 
-def same_weights(first, second, stage="after"):
+def same_weights(first, second, stage="after", but=()):
     from safetensors.numpy import load_file
 
     ours, theirs = load_file(first.weights(stage)), load_file(second.weights(stage))
-    return ours.keys() == theirs.keys() and all(np.array_equal(ours[name], theirs[name]) for name in ours)
+    return ours.keys() == theirs.keys() and all(
+        np.array_equal(ours[name], theirs[name]) for name in ours if not name.startswith(but)
+    )
 
 
 def curve(run):

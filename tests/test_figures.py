@@ -1,11 +1,13 @@
 """Analyses, figures, tables and the report."""
 
 import json
+import os
 import re
 import shutil
 
 import numpy as np
 import pytest
+import torch
 from helpers import BRIEF, moons, write_shapes
 
 import lab
@@ -105,3 +107,9 @@ def test_the_curve_against_commonness_keeps_settings_apart(shapes):
     table = universal.commonness_table(lab.sweep([shapes], ["source-only"], **request, **BRIEF).runs)
     assert table.groupby("method")["commonness"].agg(list).tolist() == [[0.5, 0.75]] * 2
     assert len(figures.commonness(table).data) == 2
+
+
+def test_a_map_leaves_torchs_thread_count_as_it_was():
+    threads = torch.get_num_threads()
+    project(np.random.default_rng(0).normal(size=(20, 4)), "umap")
+    assert torch.get_num_threads() == threads == int(os.environ["OMP_NUM_THREADS"])

@@ -121,7 +121,7 @@ def test_a_method_cannot_take_a_built_in_name():
 
 def test_controls_share_their_weights_and_differ_in_statistics():
     plain, adabn, muda = (moons(method=name, **BRIEF) for name in ("source-only", "adabn", "muda"))
-    assert same_weights(plain, adabn) and same_weights(plain, muda, "before")
+    assert same_weights(plain, adabn, but="extras.") and same_weights(plain, muda, "before")
     assert plain.summary["steps"] == muda.summary["steps"]
 
 

@@ -40,11 +40,13 @@ def project(x: np.ndarray, method: str) -> np.ndarray:
         tsne = TSNE(perplexity=min(20, len(x) / 4), max_iter=400, angle=0.8, random_state=0)
         return np.asarray(tsne.fit_transform(x))
     from sklearn.neighbors import NearestNeighbors
+    from threadpoolctl import threadpool_limits
     from umap import UMAP
 
     count = min(15, len(x) - 1)
     distances, neighbours = NearestNeighbors(n_neighbors=count).fit(x).kneighbors(x)  # spares numba's slowest compile
-    with warnings.catch_warnings(action="ignore"):  # they concern its own defaults
+    # The warnings concern its own defaults. Numba changes OpenMP's thread count, and so torch's; that is undone.
+    with warnings.catch_warnings(action="ignore"), threadpool_limits():
         umap = UMAP(count, n_epochs=200, init="pca", random_state=0, precomputed_knn=(neighbours, distances))
         return np.asarray(umap.fit_transform(x))
 

@@ -50,7 +50,7 @@ def prediction_chunks(pipeline: Pipeline, model: Model, inputs: Any) -> Iterator
         yield frame
     if has_drifted(*counts):
         note = f"{counts[0] / counts[1]:.0%} of these inputs are unlike the target that this run was adapted to"
-        warnings.warn(f"{note}, so the answers may be wrong. Adapt a new run to them.", DriftWarning, stacklevel=2)
+        warnings.warn(f"{note}, so the answers may be wrong. Adapt a new run to them.", DriftWarning, stacklevel=4)
 
 
 def _typed(answers: pd.Series, kind: LabelType) -> pd.Series:
