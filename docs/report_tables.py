@@ -11,7 +11,7 @@ from lab.store.paths import assets
 def field() -> str:
     """Each pair of real tables under ``auto``, and the mean calibration errors."""
     table = pd.read_csv(assets() / "results" / "auto" / "field.csv").groupby("pair", sort=False).mean()
-    table.loc["**Mean**"] = table.mean()
+    table.loc["Mean"] = table.mean()
     table = table.map("{:.1f}".format)
     stages = {"before": "Before", "auto": "`auto`", "taught": "Taught"}
     names = {"plain": "Plain"} | stages | {f"{key}_balanced": f"{name}, balanced" for key, name in stages.items()}

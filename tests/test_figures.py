@@ -1,7 +1,6 @@
 """Analyses, figures, tables and the report."""
 
 import json
-import os
 import re
 import shutil
 
@@ -61,10 +60,12 @@ def test_the_views_agree_with_the_summary(unfinished_moons, image_run, universal
 
 @pytest.mark.parametrize("method", ["pca", "tsne", "umap"])
 def test_maps_keep_clusters_apart(method):
+    threads = torch.get_num_threads()
     labels = np.arange(90) % 3
     points = project(np.random.default_rng(0).normal(8 * np.eye(40)[labels], 1), method)
     nearest = np.linalg.norm(points[:, None] - points, axis=2).argsort(axis=1)[:, 1]
     assert points.shape == (90, 2) and (labels[nearest] == labels).all()
+    assert torch.get_num_threads() == threads
 
 
 def test_a_damaged_analysis_is_computed_again(moons_run, tmp_path):
@@ -107,9 +108,3 @@ def test_the_curve_against_commonness_keeps_settings_apart(shapes):
     table = universal.commonness_table(lab.sweep([shapes], ["source-only"], **request, **BRIEF).runs)
     assert table.groupby("method")["commonness"].agg(list).tolist() == [[0.5, 0.75]] * 2
     assert len(figures.commonness(table).data) == 2
-
-
-def test_a_map_leaves_torchs_thread_count_as_it_was():
-    threads = torch.get_num_threads()
-    project(np.random.default_rng(0).normal(size=(20, 4)), "umap")
-    assert torch.get_num_threads() == threads == int(os.environ["OMP_NUM_THREADS"])
