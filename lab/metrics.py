@@ -7,6 +7,12 @@ import numpy as np
 UNKNOWN = "unknown"  # the name of the answer K
 
 
+def shares_of(labels: np.ndarray, classes: int) -> np.ndarray:
+    """Each class's share of (N,) class indices, (K,). Unknowns, whose index is K, are left out."""
+    counts = np.bincount(labels, minlength=classes + 1)[:classes]
+    return counts / max(1, counts.sum())
+
+
 def class_accuracies(labels: np.ndarray, predictions: np.ndarray, classes: int) -> np.ndarray:
     """Accuracy within each of ``classes`` classes; NaN for a class with no samples."""
     totals = np.bincount(labels, minlength=classes).astype(float)

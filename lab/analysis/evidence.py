@@ -33,15 +33,19 @@ def tell_apart(source: "Tensor", weights: np.ndarray, target: "Tensor") -> tuple
     return float((shares * sides * scores.sign()).sum()), scores[len(source) :].numpy()
 
 
-def consistency(x: "Tensor", answers: np.ndarray, classes: int) -> np.ndarray:
-    """How often a sample's nearest neighbours have its class: as a share, and beyond chance (Cohen's kappa)."""
+def nearest_neighbours(x: "Tensor", classes: int) -> np.ndarray:
+    """The rows nearest to each of (N, D) vectors by cosine, (N, at most 10). Small classes get fewer."""
     from torch.nn.functional import normalize
 
     x = normalize(x - x.mean(dim=0))
     count = min(10, max(3, len(x) // (4 * classes)), len(x) - 1)
-    neighbours = (x @ x.T).fill_diagonal_(-2).topk(count).indices.numpy()
-    alike = (answers[neighbours] == answers[:, None]).mean() if count else 1.0
-    chance = ((np.bincount(answers) / len(x)) ** 2).sum()
+    return (x @ x.T).fill_diagonal_(-2).topk(count).indices.numpy()
+
+
+def consistency(neighbours: np.ndarray, answers: np.ndarray) -> np.ndarray:
+    """How often a sample's ``neighbours`` have its class: as a share, and beyond chance (Cohen's kappa)."""
+    alike = (answers[neighbours] == answers[:, None]).mean() if neighbours.size else 1.0
+    chance = ((np.bincount(answers) / len(answers)) ** 2).sum()
     return np.array([alike, (alike - chance) / (1 - chance + 1e-9)])
 
 
@@ -58,7 +62,8 @@ def evidence(run: Run) -> Arrays:
     train, classes = run.problem.source.train, len(run.classes)
     splits = train.take(fixed_sample(len(train), SAMPLES)), sample(run, "target").take(slice(SAMPLES))
     labels, (source, target) = np.asarray(splits[0].y), map(run.pipeline.loader, splits)
-    x, new = (vectors(run.model("before"), loader, np.arange(len(loader))) for loader in (source, target))
+    models = {"before": run.model("before"), "after": run.model("after")}
+    x, new = (vectors(models["before"], loader, np.arange(len(loader))) for loader in (source, target))
     reference = Reference.fit(x, torch.from_numpy(labels), classes, new)
     on_source, on_target, adjusted = (part.numpy() for part in (reference.source, reference.target, reference.adjusted))
     weights, right = reference.ratios.numpy()[labels], on_source.argmax(axis=1) == labels
@@ -70,14 +75,14 @@ def evidence(run: Run) -> Arrays:
         "distance": distance,
         "sizes": [weights.sum() ** 2 / (weights**2).sum(), len(new)],  # the source's is its effective size
         "target_like": target_like,
-        "source_consistency": consistency(x[: len(new)], labels[: len(new)], classes),
+        "source_consistency": consistency(nearest_neighbours(x[: len(new)], classes), labels[: len(new)]),
     }
     progress(0.7, "Checking the predictions")
-    answers = {}
+    answers, neighbours = {}, nearest_neighbours(new, classes)
     for stage in STAGES:
-        answers[stage] = infer(run.model(stage), target.clean()).decoded  # type: ignore[arg-type]
+        answers[stage] = infer(models[stage], target.clean()).decoded
         found[f"{stage}_estimates"] = [s[np.arange(len(new)), answers[stage]].mean() for s in (adjusted, on_target)]
-        found[f"{stage}_consistency"] = consistency(new, answers[stage], classes)
+        found[f"{stage}_consistency"] = consistency(neighbours, answers[stage])
     own = infer(run.model("after", "source"), source.clean()).decoded
     lead = np.average((own == labels) - on_source[np.arange(len(own)), own], weights=weights)
     found |= {

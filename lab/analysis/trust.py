@@ -10,6 +10,7 @@ from lab.analysis import judgement, spot
 from lab.analysis.evidence import evidence
 from lab.analysis.outputs import STAGES, outputs
 from lab.data.domain import some_of
+from lab.metrics import shares_of
 from lab.runs.run import Run, as_run
 from lab.store.files import Arrays
 
@@ -35,16 +36,11 @@ class Report:
         return [f"Did it help? {self.verdict}", *(f"- {name}: {text}" for name, text in self.findings.items())]
 
 
-def _shares(indices: np.ndarray, classes: int) -> np.ndarray:
-    counts = np.bincount(indices, minlength=classes + 1)[:classes]
-    return counts / max(1, counts.sum())
-
-
 def class_shares(run: Run) -> pd.DataFrame:
     """Each class's share of the ``source``, its ``estimated`` share of the target, and of the predictions.
 
-    The estimate is the method's own if it has one. Otherwise it comes from the reference classifier by EM or, where
-    the inputs have drifted and EM would mistake that for a change of shares, from the adapted model's predictions.
+    The estimate comes from the reference classifier by EM. Where the inputs have drifted, EM would mistake that for a
+    change of shares, so it is the method's own if it has one, and otherwise that of the adapted model's predictions.
 
     Parameters
     ----------
@@ -61,9 +57,9 @@ def class_shares(run: Run) -> pd.DataFrame:
     >>> lab.analysis.trust.class_shares(run)
     """
     arrays, classes, found = outputs(run), len(run.classes), evidence(run)
-    shares = {stage: _shares(arrays[f"{stage}_target_predictions"], classes) for stage in STAGES}
+    shares = {stage: shares_of(arrays[f"{stage}_target_predictions"], classes) for stage in STAGES}
     estimated = found["shares"] if not judgement.drift(found) else run.summary.get("findings", {}).get("class_shares")
-    known = {"class": run.classes, "source": _shares(arrays["source_labels"], classes)}
+    known = {"class": run.classes, "source": shares_of(arrays["source_labels"], classes)}
     return pd.DataFrame(known | {"estimated": shares["after"] if estimated is None else estimated} | shares)
 
 
@@ -165,7 +161,7 @@ def report(run: Run | str | Path) -> Report:
     if check.done:
         scores = check.scores.set_index("stage")
         bounds, estimates = (scores["low"]["after"], scores["high"]["after"]), scores["accuracy"].to_dict()
-        verdict = f"{verdict if claim != 'unsure' or changed < LITTLE else check.change}"
+        verdict = verdict if claim != "unsure" or changed < LITTLE else check.change
         verdict = f"Your spot check measured {estimates['after']:.0%} accuracy. {verdict}"
     findings = {
         "Spot check": check.words,

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import softmax
 
 from lab.methods.auto.confusion import least_confused
-from lab.methods.auto.discriminant import shares_of
 from lab.methods.auto.evidence import Evidence, distance, hellinger
+from lab.metrics import shares_of
 
 SELF_TRAINING = "self-training"
 FEWEST_ROWS = 30  # in the target

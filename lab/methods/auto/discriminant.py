@@ -6,14 +6,11 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
+from lab.metrics import shares_of
+
 ROUNDS = 6  # over which the target is taken in; two more let it settle
 SETTLING = 15  # steps that fit one offset for the whole target
 LEAST_SHRINKAGE = 0.01
-
-
-def shares_of(labels: np.ndarray, classes: int) -> np.ndarray:
-    """The share of each class among (N,) class indices, (K,)."""
-    return np.bincount(labels, minlength=classes) / len(labels)
 
 
 def class_means(x: np.ndarray, y: np.ndarray, classes: int) -> np.ndarray:

@@ -10,8 +10,9 @@ from scipy.optimize import nnls
 from sklearn.neighbors import kneighbors_graph
 from sklearn.utils.extmath import randomized_svd
 
-from lab.methods.auto.discriminant import Discriminant, Pair, class_means, shares_of
+from lab.methods.auto.discriminant import Discriminant, Pair, class_means
 from lab.methods.auto.plain import Plain
+from lab.metrics import shares_of
 
 WIDEST = 256  # wider vectors are cut to their principal components
 TESTED_COMPONENTS, SHAPED_COMPONENTS = 32, 2

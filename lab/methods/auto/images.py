@@ -9,13 +9,13 @@ from torch import nn
 
 from lab.data.loaders import TrainingData
 from lab.methods.auto.candidates import FEWEST_ROWS, SIMILAR_MIX, Proposal
-from lab.methods.auto.discriminant import shares_of
 from lab.methods.auto.evidence import distance
 from lab.methods.auto.learning import Deciding, stay_unadapted
 from lab.methods.auto.sample import Sample, vectors_and_scores
 from lab.methods.auto.vote import UNADAPTED, Decision, kept
 from lab.methods.base import Batch, Losses
 from lab.methods.muda_plus import MudaPlus
+from lab.metrics import shares_of
 from lab.models.model import Model
 
 NAME = "self-training on augmented images"

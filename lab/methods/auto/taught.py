@@ -9,9 +9,9 @@ from sklearn.metrics import pairwise_distances
 
 from lab.data.loaders import Taught
 from lab.methods.auto.candidates import MOST_OVERLAP, Proposal, Trial
-from lab.methods.auto.discriminant import shares_of
 from lab.methods.auto.plain import Plain
 from lab.methods.auto.vote import SHARPENED, Decision, mixture, target_shares
+from lab.metrics import shares_of
 
 TAUGHT_WEIGHT = 0.5  # of all the labels together, beside the source's 1
 SECOND_CHANCE = 0.02  # the prior weight of a candidate whose assumptions seemed to fail

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lab.methods.auto.candidates import CANDIDATES, FEWEST_ROWS, Proposal, Trial
-from lab.methods.auto.discriminant import shares_of
+from lab.metrics import shares_of
 
 UNADAPTED = "no adaptation"
 UNADAPTED_WEIGHT = 0.25  # so a divided vote does not overturn an answer that was sure
