@@ -130,6 +130,13 @@ def test_columns_are_ranked_by_drift_and_shown_in_their_own_units():
     assert "<b>mass" not in lab.figures.report_page(run)
 
 
+def test_gaps_that_only_the_target_has_are_shown_as_gaps():
+    source = pd.DataFrame({"dose": [0.5, 1.5, 4.5] * 20, "mass": np.arange(60) % 7 / 3, "label": ["a", "b"] * 30})
+    run = train(source, source.assign(dose=source["dose"].mask(source.index < 30)), pretrain_steps=5)
+    rows = drift.column_drift(run).query("column == 'dose'")
+    assert rows["value"].tolist() == ["0.5", "1.5", "4.5", "(empty)"] and rows["target"].iloc[-1] == 0.5
+
+
 def test_the_least_source_like_images_are_the_odd_ones():
     random = np.random.default_rng(0)
     x, y = random.integers(0, 60, (2, 60, 16, 16, 1), dtype=np.uint8), np.arange(60) % 2

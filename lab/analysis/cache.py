@@ -13,7 +13,7 @@ from filelock import FileLock
 from lab.runs.run import Run
 from lab.store.files import Arrays, cached_arrays, key_of, read_arrays
 
-VERSION = 4  # raise this when an analysis changes what it returns
+VERSION = 5  # raise this when an analysis changes what it returns
 _LISTENER: ContextVar[Callable[[float, str], object]] = ContextVar("listener", default=lambda share, doing: None)
 
 

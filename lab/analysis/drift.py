@@ -35,13 +35,13 @@ def _categories(marks: np.ndarray, levels: tuple[str, ...]) -> tuple[np.ndarray,
     return bins, [*(levels[level] for level in common), OTHER]
 
 
-def _binned(run: Run, x: np.ndarray) -> Iterator[tuple[str, np.ndarray, list[str]]]:
+def _binned(run: Run, x: np.ndarray, sources: int) -> Iterator[tuple[str, np.ndarray, list[str]]]:
     from lab.data.readers.tables import column_values
 
     columns = run.preprocessing.columns
     for number in range(0 if columns else x.shape[1]):
         yield f"x{number}", *_numbers(x[:, number])
-    for column, values in column_values(x, columns):
+    for column, values in column_values(x, columns, sources):
         yield column.name, *(_categories(values, column.levels) if column.levels else _numbers(values))
 
 
@@ -50,7 +50,7 @@ def histograms(run: Run) -> Arrays:
     """For each ``column`` and ``value``, its share of the ``source`` and of the ``target``."""
     source, target = sample(run, "source").x, sample(run, "target").x[:2000]
     rows = []
-    for name, bins, values in _binned(run, np.concatenate([source, target])):
+    for name, bins, values in _binned(run, np.concatenate([source, target]), len(source)):
         shares = [np.bincount(part, minlength=len(values)) / len(part) for part in np.split(bins, [len(source)])]
         rows += [(name, *row) for row in zip(values, *shares, strict=True)][
             : None if bins.max() == len(values) - 1 else -1

@@ -81,13 +81,18 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column], name: str) -> np.ndar
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-def column_values(x: np.ndarray, columns: Sequence[Column]) -> Iterator[tuple[Column, np.ndarray]]:
-    """What ``encode`` kept of each column: (N,) numbers in their own units with NaN for gaps, or (N, levels) marks."""
+def column_values(x: np.ndarray, columns: Sequence[Column], sources: int) -> Iterator[tuple[Column, np.ndarray]]:
+    """What ``encode`` kept of each column: (N,) numbers in their own units with NaN for gaps, or (N, levels) marks.
+
+    The first ``sources`` rows are the source's. Where it had no gaps, a gap became exactly its mean, with no mark. So
+    that value counts as a gap unless the source has it too.
+    """
     numeric = [column for column in columns if not column.levels]
     rest = count(len(numeric))
     for place, column in enumerate(numeric):
         values = (x[:, place].astype(np.float64) * column.scale + column.mean).round(5 - int(np.log10(column.scale)))
-        yield column, np.where(x[:, next(rest)] > 0, np.nan, values + 0.0) if column.gaps else values + 0.0
+        gaps = x[:, next(rest)] > 0 if column.gaps else (x[:, place] == 0) & x[:sources, place].all()
+        yield column, np.where(gaps, np.nan, values + 0.0)
     for column in (column for column in columns if column.levels):
         yield column, x[:, [next(rest) for _ in column.levels]] > 0
 
